@@ -14,7 +14,7 @@ from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
 from hpclp.indices.registry import IndexChoice, find_indices, variants_of
-from hpclp.inputs.load import read_with_new_vertices
+from hpclp.inputs.side_files import read_with_new_vertices
 from hpclp.jobs.evaluation.evaluate import evaluate_graph
 from hpclp.jobs.evaluation.protocol import Measuring, Splitting
 from hpclp.jobs.evaluation.splits import Split, given_split, plan_splits

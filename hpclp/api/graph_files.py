@@ -13,7 +13,7 @@ from hpclp.base import defaults
 from hpclp.base.arrays import MOST_VERTICES
 from hpclp.base.errors import InputError
 from hpclp.graph.names import ObjectNames
-from hpclp.inputs.opening import unpacked_name
+from hpclp.inputs.files.opening import unpacked_name
 from hpclp.inputs.synthetic import HIGHEST_DEGREE, Recipe
 from hpclp.jobs.output import table_of
 from hpclp.ranks.progress import Progress

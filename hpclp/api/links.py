@@ -12,7 +12,7 @@ from hpclp.base.errors import InputError
 from hpclp.graph.build import on_vertices_of, union
 from hpclp.graph.graph import Graph
 from hpclp.indices.registry import IndexChoice, find_indices
-from hpclp.inputs.load import read_pairs, read_vertices
+from hpclp.inputs.side_files import read_pairs, read_vertices
 from hpclp.jobs.explain import explain_links
 from hpclp.jobs.predict import predict_per_vertex, predict_top
 from hpclp.jobs.score import score_pairs

@@ -18,7 +18,7 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.index import Index, Scorer, Variant
 from hpclp.indices.registry import scorers_for, variants_of
 from hpclp.indices.training import Settings, Training
-from hpclp.inputs.load import read_labels
+from hpclp.inputs.side_files import read_labels
 from hpclp.jobs.communities import community_summary
 from hpclp.jobs.evaluation.tuning import AUTO, tuned
 from hpclp.jobs.explain import leading_features

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hpclp.base.arrays import Array
+from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph, Origin
 
 # 64-bit integers in a NumPy array, text in a Polars series, or any other labels in a NumPy array of objects.
@@ -34,6 +35,10 @@ class ReadOptions:
     comments: bool = True
     encoding: str | None = None
 
+    def given(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        return {name: value for name, value in vars(self).items() if value != getattr(ReadOptions, name)}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -50,6 +55,11 @@ class Request:
     def cure(self, for_graph: str, for_side_file: str) -> str:
         """The reading options apply to the graph alone, so they cannot cure a side file."""
         return for_graph if self.graph is None else for_side_file
+
+    def refuse_text_options(self, source: str, *spared: str) -> None:
+        for option in ("header", "separator", "comments", "encoding"):
+            if option not in spared and option in self.options.given():
+                raise InputError(f"--{option} is for edge lists in text, which {source} is not. Leave it out")
 
 
 @dataclass(frozen=True)
@@ -70,5 +80,16 @@ class Listing:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def directed(self) -> "Listing":
-        return replace(self, origin=replace(self.origin, directed=True))
+    def with_origin(self, **facts: Any) -> "Listing":
+        return replace(self, origin=replace(self.origin, **facts))
+
+
+class BadRowError(InputError):
+    """A fault in one row of a block or a table. Whoever knows where that row came from adds its place."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        super().__init__(row, fault)
+        self.row, self.fault = int(row), fault
+
+    def __str__(self) -> str:
+        return f"row {self.row + 1}: {self.fault}"

@@ -7,7 +7,7 @@ import numpy as np
 from hpclp.base.errors import TooLargeError
 from hpclp.inputs.listing import Listing
 from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import BYTES_PER_OWN_ARC, MEBIBYTE, RUNTIME_BYTES, Budget, size_text
+from hpclp.ranks.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, MEBIBYTE, RUNTIME_BYTES, Budget, size_text
 
 # Less than this is read whatever the limit, and is then judged by its exact counts.
 _ALWAYS_READ = 16 * MEBIBYTE
@@ -17,6 +17,12 @@ _EDGES_PER_VERTEX = 4  # a guess, for the advice only
 
 def spare_for_reading(limit: int) -> int:
     return max(limit - RUNTIME_BYTES, _ALWAYS_READ)
+
+
+def require_room_for(vertices: int, limit: int) -> None:
+    """A few bytes of a file can declare more vertices than any memory holds."""
+    if vertices * BYTES_PER_VERTEX > limit:
+        raise TooLargeError(f"{vertices:,} vertices are declared, too many for --memory")
 
 
 @dataclass

@@ -10,10 +10,13 @@ import numpy as np
 
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph, Origin
-from hpclp.inputs.files import find_files, read_files
+from hpclp.inputs.catalogue import BUILT_IN
+from hpclp.inputs.files.paths import find_files
+from hpclp.inputs.files.read import read_files
 from hpclp.inputs.listing import VERTEX_ONLY, Listing, ReadOptions, Request
-from hpclp.inputs.objects import from_rank_0, refuse_text_options, rows_of
-from hpclp.inputs.separators import first_rows
+from hpclp.inputs.names.sharing import from_rank_0
+from hpclp.inputs.objects.kinds import rows_of
+from hpclp.inputs.text.sample import first_rows
 from hpclp.ranks.communicator import Ranks
 
 
@@ -32,7 +35,7 @@ def listing_of(source: Any, ranks: Ranks, request: Request) -> Listing:
     if request.wanted == VERTEX_ONLY and ranks.broadcast(isinstance(source, str)):
         listed = [cell for row in first_rows(name.encode(), ",", False, name.count(",") + 1) for cell in row.cells]
         return from_rank_0(ranks, lambda: rows_of(listed, request))
-    if name == "karate":
+    if name == BUILT_IN:
         return replace(from_rank_0(ranks, lambda: rows_of(_karate(), request)), origin=Origin(name))
     raise InputError(
         f"there is no file {name!r}" + request.cure(", nor a data set of that name. See `hpclp datasets`", "")
@@ -56,7 +59,7 @@ def _check(options: ReadOptions) -> None:
 
 
 def _find(name: str, request: Request) -> list[Path]:
-    if request.wanted == VERTEX_ONLY or name == "karate":  # not a pattern, a folder or a data set
+    if request.wanted == VERTEX_ONLY or name == BUILT_IN:  # not a pattern, a folder or a data set
         return [Path(name).expanduser()] if os.path.isfile(os.path.expanduser(name)) else []  # noqa: PTH111, PTH113
     return find_files(name)
 
@@ -69,7 +72,7 @@ def _karate() -> Any:
 
 def _of_object(source: Any, request: Request) -> Listing:
     if not isinstance(source, Graph):
-        refuse_text_options(request, "an object in memory")
+        request.refuse_text_options("an object in memory")
         return rows_of(source, request)
     if source.ranks.size > 1:
         raise InputError(

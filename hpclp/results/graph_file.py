@@ -13,7 +13,7 @@ from hpclp import __version__
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
-from hpclp.inputs.converted import FORMAT_VERSION
+from hpclp.inputs.formats.converted import FORMAT_VERSION
 from hpclp.inputs.listing import PAIR
 from hpclp.jobs.output import rows_per_piece, window
 from hpclp.ranks.memory import Budget

@@ -16,7 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hpclp
-from hpclp.inputs import edge_list
+from hpclp.inputs.side_files import read_pairs
+from hpclp.inputs.text import edge_list
 from reading import edge_set, names, refusal, undirected
 from support import WORLD, table
 
@@ -184,7 +185,7 @@ def test_pairs_keep_their_order_and_the_ranks_share_them(folder, monkeypatch, pa
     pairs = np.random.default_rng(0).integers(0, 17, (40_000, 2)) + np.array([0, 17])
     file = folder.file(pack("".join(f"{one} {other}\n" for one, other in pairs).encode()))
     graph = hpclp.read("karate")
-    share = hpclp.inputs.load.read_pairs(file, graph, "PAIRS")
+    share = read_pairs(file, graph, "PAIRS")
     np.testing.assert_array_equal(graph.ranks.concatenate(share), pairs)
     assert graph.ranks.max(len(share)) < 1.5 * len(pairs) / WORLD.size
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from hpclp.base.errors import InputError
 from hpclp.graph.names import UNKNOWN
-from hpclp.inputs.cells import NO_VALUE
 from hpclp.inputs.listing import Request
-from hpclp.inputs.naming import find_names
-from hpclp.inputs.selection import titles_asked_for
-from hpclp.inputs.separators import Row, is_number, usual_width
-from hpclp.inputs.titles import are_twins, is_usual_title
+from hpclp.inputs.names.lookup import find_names
+from hpclp.inputs.tables.cells import NO_VALUE
+from hpclp.inputs.tables.selection import titles_asked_for
+from hpclp.inputs.tables.titles import are_twins, is_usual_title
+from hpclp.inputs.text.sample import Row, is_number, usual_width
 
 _MOST_TITLE_ROWS = 10
 
@@ -99,7 +99,8 @@ def _titles_over_numbers(first: Sequence[str], rest: Sequence[Sequence[str]]) ->
     for at, title in enumerate(first):
         if not is_number(title) and title.lower() not in (*NO_VALUE, "inf", "-inf"):
             below = [cells[at] for cells in rest if at < len(cells) and cells[at].lower() not in NO_VALUE]
-            found += [at] * (bool(below) and all(map(is_number, below)))
+            if below and all(map(is_number, below)):
+                found.append(at)
     return found
 
 

@@ -35,13 +35,22 @@ def opened(path: Path, encoding: str | None = None) -> Iterator[Opened]:
         with path.open("rb") as raw:
             start = raw.peek(10)
             unpack = next((unpack for mark, unpack in _UNPACKERS.items() if re.match(mark, start)), None)
-            with unpack(raw) if unpack else raw as content:
+            with unpack(raw) if unpack and not is_npz(path) else raw as content:
                 yield Opened(codecs.EncodedFile(content, "utf-8", encoding) if encoding else content, raw)
     except UnicodeError as error:
         raise InputError(f"{path} is not in {encoding or 'UTF-8'}. Name its encoding with --encoding") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error}). Fetch it again"
         raise InputError(f"cannot read {path}: {cause}") from error
+
+
+@contextlib.contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Names the file in the errors of code that sees only its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def head_of(path: Path, encoding: str | None) -> bytes:
@@ -63,6 +72,11 @@ def line_at(path: Path, encoding: str | None, offset: int) -> str:
             number += block.count(b"\n") + block.count(b"\r") - (last + block).count(b"\r\n")
             offset, last = offset - len(block), block[-1:]
     return f"{path}, line {number}"
+
+
+def is_npz(path: Path) -> bool:
+    """That is a zip file too, but one that NumPy unpacks."""
+    return path.suffix.lower() == ".npz"
 
 
 def unpacked_name(path: Path) -> Path:

@@ -3,46 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from hpclp.base.errors import InputError
-from hpclp.inputs.fields import BLANKS, MISQUOTED, split
 from hpclp.inputs.listing import Request
+from hpclp.inputs.text.fields import BLANKS
+from hpclp.inputs.text.sample import Row, first_rows
+from hpclp.inputs.text.tokenizer import MISQUOTED
 
-_SAMPLED_ROWS = 200
-_MOST_COLUMNS = 1024
 _DELIMITERS = "\t;,|"
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": BLANKS, "comma": ",", "semicolon": ";"}
 _WHOLE_LINE = "\0"
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?|\d{4}-\d\d-\d\d[-+\d:.TZ ]*")
-
-
-class Row(NamedTuple):
-    start: int
-    cells: list[str]
-    oddities: int
-
-
-def is_number(cell: str) -> bool:
-    """Or a date: what a header would not hold."""
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def first_rows(head: bytes, separator: str, comments: bool, widest: int = _MOST_COLUMNS) -> list[Row]:
-    fields = split(head, separator, comments, range(widest), _SAMPLED_ROWS)
-    rows = []
-    for (start, count, oddities), spans in zip(fields.rows.tolist(), fields.spans, strict=True):
-        cells = [head[begin:end].decode(errors="replace") for begin, end in spans[:count].tolist()]
-        rows.append(
-            Row(start, [cell[1:-1].replace('""', '"') if cell[:1] == '"' else cell for cell in cells], oddities)
-        )
-    return rows
-
-
-def usual_width(rows: Sequence[Row]) -> int:
-    """Of two widths that are equally common, the smaller, so that the other is looked into."""
-    counts = Counter(len(row.cells) for row in rows)
-    return max(counts, key=lambda width: (counts[width], width > 1, -width), default=0)
 
 
 def separator_of(head: bytes, request: Request) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 
 from hpclp.base.errors import InputError
 from hpclp.base.spreadsheets import GUARDED
-from hpclp.inputs.dialect import Dialect
-from hpclp.inputs.fields import BLANKS, BROKEN_NAME, MARKED, MISQUOTED, WORDY, BadRowError, Fields, split
-from hpclp.inputs.listing import SIDES, Listing, NameColumn, Request
-from hpclp.inputs.naming import as_text
-from hpclp.inputs.opening import line_at
+from hpclp.inputs.files.opening import line_at
+from hpclp.inputs.listing import SIDES, BadRowError, Listing, NameColumn, Request
+from hpclp.inputs.names.columns import as_text
 from hpclp.inputs.room import Room
+from hpclp.inputs.text.dialect import Dialect
+from hpclp.inputs.text.fields import BLANKS, Fields, split
+from hpclp.inputs.text.tokenizer import BROKEN_NAME, MARKED, MISQUOTED, WORDY
 
 
 class OpenQuoteError(InputError):

@@ -9,10 +9,11 @@ import numpy as np
 
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Origin
-from hpclp.inputs.cells import Condition, conditions_of, joined_times, times_of
 from hpclp.inputs.listing import Listing, NameColumn, ReadOptions, Request, no_names
-from hpclp.inputs.naming import joined_names
-from hpclp.inputs.titles import is_weight, name_columns, position_of
+from hpclp.inputs.names.columns import joined_names
+from hpclp.inputs.tables.conditions import Condition, conditions_of
+from hpclp.inputs.tables.times import joined_times, times_of
+from hpclp.inputs.tables.titles import is_weight, name_columns, position_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,6 +32,8 @@ class Selection:
     def of(cls, titles: Sequence[str], width: int, request: Request) -> "Selection":
         """For a table of `width` columns, whose `titles` are empty if it has none."""
         options = request.options
+        if width < len(request.wanted):
+            raise InputError(f"each row needs a {' and a '.join(request.wanted)}, and there is only {width} column")
         find = functools.partial(position_of, titles=titles, width=width)
         names = tuple(find(end, option="--columns") for end in chosen_ends(options)) or name_columns(titles, request)
         if len(set(names)) < len(names):

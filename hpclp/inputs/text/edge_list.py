@@ -1,24 +1,21 @@
 """Reads an edge list on all ranks, in blocks. A plain file is read in slices; a packed one is dealt out by rank 0."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
 
 from hpclp.base.errors import InputError
-from hpclp.inputs.dialect import Dialect
-from hpclp.inputs.fields import split
-from hpclp.inputs.header import ambiguity
+from hpclp.inputs.files.opening import after_last_line, opened
 from hpclp.inputs.listing import Listing, Request
-from hpclp.inputs.naming import holds
-from hpclp.inputs.opening import after_last_line, opened
 from hpclp.inputs.room import Room
-from hpclp.inputs.selection import joined
-from hpclp.inputs.text_rows import OpenQuoteError, TextRows
+from hpclp.inputs.tables.selection import joined
+from hpclp.inputs.text.dialect import Dialect
+from hpclp.inputs.text.fields import split
+from hpclp.inputs.text.rows import OpenQuoteError, TextRows
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.memory import MEBIBYTE
-from hpclp.ranks.progress import note
 
 BLOCK_BYTES = MEBIBYTE
 LONGEST_ROW = 16 * MEBIBYTE
@@ -34,27 +31,6 @@ def read_edge_list(path: Path, dialect: Dialect, ranks: Ranks, request: Request,
     _refuse_doubtful_comments(rows, ranks)
     with ranks.agreed():
         return joined(rows.pieces, request, dialect.selection.origin)
-
-
-def confirm_first_row(path: Path, dialect: Dialect, rows: Listing, ranks: Ranks, request: Request) -> None:
-    """Holds the verdict on the first row against all the others. Collective."""
-    verdict, first = dialect.verdict, dialect.first_row
-    names = [first[at] for at in dialect.selection.names if at < len(first)]
-    if not verdict.is_sure and names:
-        mentions = np.any([holds(column, name) for column in rows.columns for name in names], axis=0)
-        repeats = np.all(list(map(holds, rows.columns, names)), axis=0)  # as a header's would be, in joined files
-        if bool(ranks.max(int(np.any(mentions & ~repeats)))) == verdict.has_header:
-            raise InputError(f"{path}: {ambiguity(first, request)}")
-    if verdict.skipped > 1 or (verdict.has_header and not verdict.is_sure):
-        title = f", and the {verdict.skipped - 1} above it for a title" * (verdict.skipped > 1)
-        note(ranks, f"{path.name}: took the row {' '.join(first)!r} for a header{title}.")
-    could_be_counts = len(first) == 2 and all(map(str.isdecimal, first)) and 10 <= int(first[0]) < int(first[1])
-    if could_be_counts and request.options.header is None and request.graph is None and not verdict.has_header:
-        total, mentions = ranks.sum(np.array([len(rows), sum(holds(ends, first[1]).sum() for ends in rows.columns)]))
-        if total - 1 == int(first[1]) and mentions == 1:
-            raise InputError(
-                f"{path}: it may start with its numbers of vertices and edges; {ambiguity(first, request)}"
-            )
 
 
 def _read_slices(rows: TextRows, ranks: Ranks) -> TextRows:
@@ -80,7 +56,7 @@ def _finish_line(rows: TextRows, rest: bytes, offset: int) -> bytes:
 
 def _read_dealt(rows: TextRows, ranks: Ranks) -> TextRows:
     """A block goes to the rank whose share of the stored file it came from, and is parsed as the next is unpacked."""
-    with contextlib.closing(_blocks(rows)) as blocks:  # type: ignore[type-var]
+    with contextlib.closing(_blocks(rows)) as blocks:
         arrived, offset, reached = b"", 0, 0.0
         while True:
             block, place = b"", None
@@ -98,7 +74,7 @@ def _read_dealt(rows: TextRows, ranks: Ranks) -> TextRows:
             arrived = ranks.exchange(np.frombuffer(block, np.uint8), counts)[0].tobytes()
 
 
-def _blocks(rows: TextRows) -> Iterator[tuple[bytes, tuple[int, float]]]:
+def _blocks(rows: TextRows) -> Generator[tuple[bytes, tuple[int, float]], None, None]:
     """Whole rows, with their place in the content and the fraction of the stored file that has been read."""
     dialect, options = rows.dialect, rows.request.options
     with opened(rows.path, options.encoding) as file:

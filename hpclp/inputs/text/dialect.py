@@ -1,16 +1,19 @@
 """How a text file is laid out, as its first rows show."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hpclp.base.errors import InputError
-from hpclp.inputs.fields import BLANKS, WORDY, split
-from hpclp.inputs.header import Verdict, find_header
 from hpclp.inputs.listing import PAIR, Request
-from hpclp.inputs.selection import Selection, titles_asked_for
-from hpclp.inputs.separators import Row, first_rows, is_number, separator_of, usual_width
-from hpclp.inputs.titles import is_usual_title
+from hpclp.inputs.tables.selection import Selection, titles_asked_for
+from hpclp.inputs.tables.titles import is_usual_title
+from hpclp.inputs.text.fields import BLANKS, split
+from hpclp.inputs.text.header import Verdict, find_header
+from hpclp.inputs.text.lookalikes import refuse_floats_beside_integers, refuse_other_tables, refuse_second_header
+from hpclp.inputs.text.sample import Row, first_rows, is_number, usual_width
+from hpclp.inputs.text.separators import separator_of
+from hpclp.inputs.text.tokenizer import WORDY
 
 
 @dataclass(frozen=True)
@@ -59,30 +62,32 @@ def sniff(head: bytes, request: Request, like: Dialect | None = None) -> Dialect
     tight_comment = -1 if titles else split(above, separator, options.comments, ()).tight_comment
     titles = titles or (like.titles if like else [])
     if body and not titles and options.columns is None:
-        _refuse_other_tables(body, separator, request)
-    selection = Selection.of(titles, max([len(titles), *(len(row.cells) for row in body)]), request) if body else None
-    selection = selection or Selection.of([], width, Request(wanted=request.wanted))
-    _refuse_floats_beside_integers(body, selection)
+        refuse_other_tables(body, separator, request)
+    if body:
+        selection = Selection.of(titles, max(width, len(titles), *(len(row.cells) for row in body)), request)
+    else:  # an empty part need not have the columns that the options name
+        selection = Selection.of([], width, Request(wanted=request.wanted))
+    refuse_floats_beside_integers(body, selection)
     if header and options.header is None and request.graph is None and titles[:2] != list(PAIR):
-        _refuse_second_header(body, selection)
+        refuse_second_header(body, selection)
 
     remarks = above.decode(errors="replace").lower()
     is_directed = bool(re.search(r"\b(asym|directed)\b", remarks)) or any("Directed" in row.cells[2:] for row in body)
     has_numbers = not titles and selection.time != 2 and any(is_number(cell) for row in body for cell in row.cells[2:3])
     origin = replace(selection.origin, directed=is_directed, weighted=selection.origin.weighted or has_numbers)
     return Dialect(
-        separator,
-        start,
-        len(body),
-        width,
-        2 * sum(bool(row.oddities & WORDY) for row in body) >= max(len(body), 1),
-        titles,
-        replace(selection, origin=origin),
-        verdict,
-        (header or rows[0]).cells if rows else [],
-        header_line if options.header is None else b"",
-        bool(re.match(r"\W*%\s*bip\b", remarks)) or bool(like and like.two_sided),
-        tight_comment,
+        separator=separator,
+        start=start,
+        sampled_rows=len(body),
+        width=width,
+        is_wordy=2 * sum(bool(row.oddities & WORDY) for row in body) >= max(len(body), 1),
+        titles=titles,
+        selection=replace(selection, origin=origin),
+        verdict=verdict,
+        first_row=(header or rows[0]).cells if rows else [],
+        header_line=header_line if options.header is None else b"",
+        two_sided=bool(re.match(r"\W*%\s*bip\b", remarks)) or bool(like and like.two_sided),
+        tight_comment=tight_comment,
     )
 
 
@@ -107,53 +112,8 @@ def _commented_titles(above: bytes, separator: str, width: int, request: Request
     """The last comment above the edges is often their header, as in SNAP's and STRING's files."""
     asked = {title.casefold() for title in titles_asked_for(request.options)}
     for line in above.strip().splitlines()[-1:]:
-        for row in first_rows(line.removeprefix(b"\xef\xbb\xbf").lstrip(b"#% \t"), separator, False):
+        for row in first_rows(line.removeprefix(codecs.BOM_UTF8).lstrip(b"#% \t"), separator, False):
             is_asked_for = asked.intersection(cell.casefold() for cell in row.cells)
             if len(row.cells) == width and (is_asked_for or sum(map(is_usual_title, row.cells)) > 1):
                 return row.cells
     return []
-
-
-def _refuse_other_tables(body: Sequence[Row], separator: str, request: Request) -> None:
-    """Tables whose first two columns would read as edges without being any."""
-    widths = {len(row.cells) for row in body}
-    cure = request.cure("If the first two columns are the edges, give --columns 1,2", "Keep two columns")
-    if len(request.wanted) == 1:
-        if len(body) == 1 and max(widths) > 1:
-            raise InputError("it has several names in one line. Give each a line of its own")
-    elif min(widths) > 2 and len(body) >= min(*widths, 100) and _are_bits(body):
-        raise InputError(f"it looks like an adjacency matrix. Save it as an edge list or as Matrix Market. {cure}")
-    elif len(widths - {1}) > 2 and all(cell.isdecimal() for row in body for cell in row.cells):
-        raise InputError(f"it looks like adjacency lists, which are read only from METIS files (.graph). {cure}")
-    elif separator == BLANKS and min(widths) > 3 and all(cell.isalpha() for row in body for cell in row.cells):
-        raise InputError(f"its names seem to hold spaces. Quote them, or separate them by tabs or commas. {cure}")
-
-
-def _are_bits(body: Sequence[Row]) -> bool:
-    return all(re.fullmatch(r"[01](\.0*)?(e\+00)?", cell) for row in body for cell in row.cells)
-
-
-def _refuse_second_header(body: Sequence[Row], selection: Selection) -> None:
-    """Such as a row of units. As an edge it would make every name text."""
-    below = [
-        row.cells[at]
-        for row in body[1:]
-        if row.cells != body[0].cells
-        for at in selection.names[:2]
-        if at < len(row.cells)
-    ]
-    if len(below) > 4 and all(map(str.isdecimal, below)) and not any(map(is_number, body[0].cells)):
-        raise InputError(
-            f"the row {' '.join(body[0].cells)!r} under the header is the only one without numbers. Remove it, or "
-            "give --header if it is an edge"
-        )
-
-
-def _refuse_floats_beside_integers(body: Sequence[Row], selection: Selection) -> None:
-    columns = [{row.cells[at] for row in body if at < len(row.cells)} for at in selection.names]
-    for floats, integers in zip(columns, reversed(columns), strict=True):
-        if floats and all(re.fullmatch(r"\d+\.0+", cell) for cell in floats) and all(map(str.isdecimal, integers)):
-            raise InputError(
-                f"one column has names such as {min(floats)} and the other whole numbers, so that no vertex would be "
-                "in both. Write both as integers"
-            )

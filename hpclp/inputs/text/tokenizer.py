@@ -1,22 +1,11 @@
-"""Finds the rows and fields in a block of text, and turns a column of them into integers or strings.
+"""The loops over the bytes of an edge list.
 
-Table libraries want one separator, one comment mark and rows of one length, and cannot say where a bad row is. One pass
-over the bytes here notes where each wanted field lies, and a file of integers then needs no table library at all.
+Polars wants one separator, one comment mark and rows of one length, reads `007` as 7 and cannot say where a bad row is.
+One pass here notes where each wanted field lies, so a file of integers needs no table library, nor its import.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
-
 from hpclp.base.arrays import Array
-from hpclp.base.errors import InputError
 from hpclp.base.jit import i64, inlined, kernel, u64
-
-if TYPE_CHECKING:
-    import polars as pl
-
-BLANKS = " "  # as a separator: any run of spaces and tabs
 
 # What can be odd about a row.
 MISQUOTED = 1  # text follows a closing quote, up to the last wanted field
@@ -25,53 +14,6 @@ MARKED = 4  # the second field begins like a comment
 BROKEN_NAME = 8  # a line ends inside the quotes of a wanted field
 
 _TAB, _LF, _CR, _SPACE, _QUOTE, _HASH, _PERCENT, _PLUS, _MINUS, _ZERO, _NINE, _BRACE = b'\t\n\r "#%+-09{'
-
-
-class BadRowError(InputError):
-    """A fault in one row of a block or a table. Whoever knows where that row came from adds its place."""
-
-    def __init__(self, row: int, fault: str) -> None:
-        super().__init__(row, fault)
-        self.row, self.fault = int(row), fault
-
-
-class Fields(NamedTuple):
-    text: Array
-    rows: Array
-    """For each row: where it starts, its number of fields up to the last that is filled, and its oddities."""
-    spans: Array
-    """For each row and wanted field: where it starts and stops, with its quotes."""
-    stop: int
-    """Where the rows end. That is short of the text's end if a quote stays open or `most` rows were found."""
-    tight_comment: int
-    """Where the first comment starts whose mark could be the start of a name, as in `#tag`, or -1."""
-
-    def integers(self, slot: int) -> Array | None:
-        """The column, if every field is a 64-bit integer that would be written the same way."""
-        numbers = np.empty(len(self.rows), np.int64)
-        return numbers if _parse_integers(self.text, self.spans, slot, numbers) else None
-
-    def strings(self, slot: int) -> "pl.Series":
-        import polars as pl
-
-        joined = np.empty(len(self.text) + len(self.rows), np.uint8)
-        data = joined[: _join_fields(self.text, self.spans, slot, joined)].tobytes()
-        try:
-            return pl.Series([data.decode()]).str.split("\0").explode().head(len(self.rows))
-        except UnicodeDecodeError as error:
-            fault = "the text is not UTF-8. Save it as UTF-8 or, for the graph, give its --encoding, such as cp1252"
-            raise BadRowError(data.count(0, 0, error.start), fault) from error
-
-
-def split(block: bytes, separator: str, comments: bool, wanted: Sequence[int], most: int | None = None) -> Fields:
-    """The fields at the `wanted` positions. Blank rows and comments are left out, and missing fields are empty."""
-    text = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
-    slots = np.full(max(wanted, default=-1) + 1, -1)
-    slots[list(wanted)] = range(len(wanted))
-    most = most or int(np.count_nonzero(text <= _CR))
-    rows, spans = np.empty((most, 3), np.int32), np.zeros((most, len(wanted), 2), np.int32)
-    found, stop, tight_comment = _split(text, ord(separator), comments, slots, rows, spans)
-    return Fields(text, rows[:found], spans[:found], min(stop, len(block)), tight_comment)
 
 
 @inlined
@@ -117,7 +59,7 @@ def _after_quotes(text: Array, at: int) -> tuple[int, bool]:
 
 
 @kernel
-def _split(
+def find_fields(
     text: Array, separator: int, comments: bool, slots: Array, rows: Array, spans: Array
 ) -> tuple[int, int, int]:
     """The text ends in a line feed, which stops every scan."""
@@ -176,7 +118,7 @@ def _split(
 
 
 @kernel
-def _parse_integers(text: Array, spans: Array, slot: int, numbers: Array) -> bool:
+def parse_integers(text: Array, spans: Array, slot: int, numbers: Array) -> bool:
     for row in range(len(spans)):
         start, stop = i64(spans[row, u64(slot), 0]), i64(spans[row, u64(slot), 1])
         if stop > start and text[u64(start)] == _QUOTE:
@@ -198,8 +140,7 @@ def _parse_integers(text: Array, spans: Array, slot: int, numbers: Array) -> boo
 
 
 @kernel
-def _join_fields(text: Array, spans: Array, slot: int, joined: Array) -> int:
-    """Copies the fields without their quotes, each followed by a zero byte."""
+def join_fields(text: Array, spans: Array, slot: int, joined: Array) -> int:
     filled = 0
     for row in range(len(spans)):
         at, stop = i64(spans[row, slot, 0]), i64(spans[row, slot, 1])

@@ -10,7 +10,8 @@ from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Origin
 from hpclp.inputs.listing import Listing, NameColumn, Request
-from hpclp.inputs.objects import names_of, of_table
+from hpclp.inputs.names.values import names_of
+from hpclp.inputs.objects.tables import of_table
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.memory import Budget
 

@@ -1,0 +1,1 @@
+"""Every kind of file other than an edge list in text."""

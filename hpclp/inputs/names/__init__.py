@@ -1,0 +1,1 @@
+"""Columns of the users' names, and how they become vertices."""
