@@ -1,12 +1,13 @@
 """The users' names for the vertices. Vertex v has the v-th smallest name, so no result depends on the input's order."""
 
+import contextlib
 import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,14 +24,15 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 class Names(ABC):
     """Sorted and distinct. Every rank has them all."""
 
-    values: Any
+    def __init__(self, values: Any) -> None:
+        self.values = values
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(self.values)
 
-    @abstractmethod
     def at(self, vertices: Array) -> Array:
         """The names of these vertices: 64-bit integers, or Python objects."""
+        return self.values[vertices]
 
     @abstractmethod
     def find(self, names: Any) -> Array:
@@ -47,7 +49,7 @@ class Names(ABC):
 
     def only(self, vertices: Array) -> "Names":
         """The names of these sorted vertices."""
-        return type(self)(self.values[vertices])  # type: ignore[call-arg]
+        return type(self)(self.values[vertices])
 
     @abstractmethod
     def digest(self) -> bytes:
@@ -56,16 +58,13 @@ class Names(ABC):
 
 class IntegerNames(Names):
     def __init__(self, values: Array) -> None:
-        self.values = values
+        super().__init__(values)
         self._span = int(values[-1]) - int(values[0]) + 1 if len(values) else 0
-
-    def __len__(self) -> int:
-        return len(self.values)
 
     def at(self, vertices: Array) -> Array:
         if self._span == len(self) > 0:
             return np.add(vertices, self.values[0], dtype=np.int64)
-        return self.values[vertices]
+        return super().at(vertices)
 
     def find(self, names: Array) -> Array:
         if not len(self) or not len(names):
@@ -90,11 +89,7 @@ class IntegerNames(Names):
 class TextNames(Names):
     """Text, in the order of its code points."""
 
-    def __init__(self, values: "pl.Series") -> None:
-        self.values = values
-
-    def __len__(self) -> int:
-        return len(self.values)
+    values: "pl.Series"
 
     def at(self, vertices: Array) -> Array:
         if len(vertices) <= len(self):
@@ -145,20 +140,17 @@ class TextColumn:
 class ObjectNames(Names):
     """Any hashable labels. Where they cannot be compared, they go by their type, how they print, and as given."""
 
-    def __init__(self, labels: Sequence[Hashable]) -> None:
-        printed = sorted(labels, key=_stable_text)
-        try:
-            ordered = sorted(printed)  # type: ignore[type-var]
-        except TypeError:
-            ordered = printed
-        self.values = np.fromiter(ordered, object, len(ordered))
-        self._vertex = {label: vertex for vertex, label in enumerate(ordered)}
+    @classmethod
+    def sorting(cls, labels: Sequence[Hashable]) -> "ObjectNames":
+        """For distinct labels in any order. Only here are they sorted, since a subset may sort another way."""
+        ordered = sorted(labels, key=_stable_text)
+        with contextlib.suppress(TypeError):
+            ordered = sorted(ordered)  # type: ignore[type-var]
+        return cls(np.fromiter(ordered, object, len(ordered)))
 
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def at(self, vertices: Array) -> Array:
-        return self.values[vertices]
+    @cached_property
+    def _vertex(self) -> dict[Hashable, int]:
+        return dict(zip(self.values, count()))
 
     def find(self, names: Sequence[Hashable]) -> Array:
         return np.fromiter(map(self._vertex.get, names, repeat(UNKNOWN)), np.int64, len(names))

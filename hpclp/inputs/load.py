@@ -60,8 +60,11 @@ def _note_changes(graph: Graph) -> None:
 
 
 def _warn_of_stray_text(names: TextNames, graph: Graph) -> None:
-    """One footer or mistyped number makes all the names text, and is a vertex."""
+    """One subtotal or mistyped number makes all the names text, and is a vertex."""
     stray = names.values.filter(~names.values.str.contains(r"^-?[0-9]+$"))
     if 0 < len(stray) < len(names) / 4:
-        examples = f"{len(stray):,}, such as {listing(stray[:3].to_list())}"
-        warn(graph.ranks, f"{graph.origin.name}: the names are numbers except for {examples}.")
+        warn(
+            graph.ranks,
+            f"{graph.origin.name}: the names are integers except for {listing(stray.to_list(), 3)}, so all are read "
+            "as text. Remove or correct the rows that name no vertex.",
+        )

@@ -120,6 +120,8 @@ def test_dialects(folder, text, expected, options):
         ("u v\na b\nb c\n", "--header or --no-header", {}),
         ("12 13\n" + "".join(f"0 {end}\n" for end in range(12)) + "1 2\n", "numbers of vertices and edges", {}),
         ("from,to\nid,id\n1,2\n2,3\n3,4\n", "under the header", {}),
+        ("source,target\n" + "1,2\n2,3\n" * 200 + "Total,400\n", "'Total 400' at the end looks like a footer", {}),
+        (gzip.compress(b"1 2\n2 3\n" * 3 + b"Mean 2.5\n(6 rows)\n"), "'Mean 2.5' at the end", {}),
         ("a,b;c\nb,c;d\n", "--separator", {}),
         ("time,who,whom\n1,ann,bob\n", "--columns", {}),
         ("0,1,1\n1,0,0\n1,0,0\n", "adjacency matrix", {}),
@@ -156,6 +158,17 @@ def test_the_whole_file_decides_on_a_first_row_that_the_head_cannot(folder):
 
 def test_one_text_name_at_the_end_makes_all_names_text(folder):
     assert names(hpclp.read(folder.file("7 8\n" * 300 + "007 8\n"))) == ["007", "7", "8"]
+
+
+@pytest.mark.parametrize("end", ["1 hub\n2 hub\n", "1 hub\n2 3\n", "007 1\n1 hub\n"])
+def test_a_word_among_integers_that_is_no_footer_is_a_vertex_with_a_warning(folder, caplog, end):
+    text = "".join(f"{vertex} {vertex + 1}\n" for vertex in range(20)) + end
+    assert edge_set(folder.file(text)) == undirected(map(str.split, text.splitlines()))
+    assert "except for 'hub', so all are read as text" in WORLD.bcast(caplog.text)
+
+
+def test_our_own_sorted_rows_may_end_in_the_only_word(folder):
+    assert names(hpclp.read(folder.file("source,target\n1,2\n1,3\n2,3\n3,hub\n"))) == ["1", "2", "3", "hub"]
 
 
 @pytest.mark.parametrize(

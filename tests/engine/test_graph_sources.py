@@ -94,6 +94,16 @@ def test_networkx_labels_come_back_as_they_went_in(kind, labels):
     assert nx.utils.graphs_equal(graph, before)
 
 
+@pytest.mark.parametrize("large", [2**63, np.uint64(2**63), -(2**63) - 1])
+def test_integers_beyond_64_bits_stay_themselves(large):
+    assert names(hpclp.read([(1, large), (np.int8(2), 1)])) == sorted([1, 2, large])
+
+
+def test_some_of_the_labels_keep_the_order_that_they_had_among_all():
+    graph = hpclp.read([(2, 10), (10, (0, 1))])
+    assert graph.names.only(np.arange(2)).at(np.arange(2)).tolist() == names(graph)[:2] == [10, 2]
+
+
 def test_labels_that_equal_only_themselves():
     labels = [object() for _ in range(4)]
     links = hpclp.evaluate(nx.path_graph(labels[:3]), probe=[(labels[0], labels[3])], index="cn")
@@ -108,6 +118,8 @@ def test_labels_that_equal_only_themselves():
     [
         iter,
         np.array,
+        lambda pairs: list(np.array(pairs)),
+        lambda pairs: map(frozenset, pairs),
         pd.DataFrame,
         lambda pairs: pd.DataFrame(pairs, columns=["a", "b"]).astype("category"),
         lambda pairs: pl.DataFrame(pairs, orient="row"),
@@ -145,6 +157,13 @@ def test_stored_zeros_are_no_edges_and_stay_stored(layout):
         (np.zeros((2, 9), int), "(m, 2)"),
         (pd.DataFrame({"a": ["x", None], "b": ["y", "z"]}), "row 2"),
         ([(1, 2), (3,)], "row 2"),
+        ([("x", "y"), (pd.NA, "z")], "row 2: a name is missing"),
+        (np.array([[1, 2], [np.nan, 3]]), "row 2: a name is missing"),
+        (igraph.Graph([(0, 1)], vertex_attrs={"name": ["x", None]}), "row 2: a name is missing"),
+        ([[0, 1, 1], [1, 0, 0], [1, 0, 0]], "csr_array"),
+        (([0, 1, 2], [1, 2, 3]), "(m, 2)"),
+        ([(0, 1, 2, 3, 4), (1, 2, 3, 4, 5)], "(m, 2)"),
+        ([{"x", "y", "z"}], "no pair"),
         (["ab", "cd"], "pair"),
         ([([1], [2])], "hashable"),
         ({1: [2]}, "networkx.Graph"),

@@ -29,7 +29,7 @@ def number_names(ranks: Ranks, columns: Sequence[NameColumn]) -> tuple[Names, li
     labels = list(dict.fromkeys(chain.from_iterable(map(as_list, columns))))
     everyones = ranks.collect(labels)
     everyones[ranks.rank] = labels  # a copy of a label need not be equal to it
-    names = ObjectNames(list(dict.fromkeys(chain.from_iterable(everyones))))
+    names = ObjectNames.sorting(list(dict.fromkeys(chain.from_iterable(everyones))))
     _check_count(len(names))
     return names, [names.find(as_list(column)).astype(VERTEX) for column in columns]
 

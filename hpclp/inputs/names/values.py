@@ -1,5 +1,7 @@
 """Takes a column of names from any Python sequence, array or series."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,8 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.inputs.listing import BadRowError, NameColumn
-from hpclp.inputs.names.columns import as_text
+
+_MISSING = "a name is missing. If a vertex is called NA or null, read the table with keep_default_na=False"
 
 
 def names_of(values: Any) -> NameColumn:
@@ -19,32 +22,37 @@ def names_of(values: Any) -> NameColumn:
         values = values.to_numpy() if values.dtype.is_numeric() else values.to_list()
     elif hasattr(values, "isna"):  # pandas
         _refuse_missing(np.asarray(values.isna()))
-    if hasattr(values, "__array__"):
-        values = np.asarray(values)
-        if values.dtype.kind == "f":
-            _refuse_missing(np.isnan(values))
-        is_whole = values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
-        if is_whole or values.dtype.kind == "i" or (values.dtype.kind == "u" and values.max(initial=0) < 2**63):
-            return values.astype(np.int64, copy=False)
-        values = values.tolist()
+    return _of_array(np.asarray(values)) if hasattr(values, "__array__") else _of_list(values)
+
+
+def _of_array(values: Array) -> NameColumn:
+    kind = values.dtype.kind
+    is_whole = kind == "f" and (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+    if is_whole or kind == "i" or (kind == "u" and values.max(initial=0) < 2**63):
+        return values.astype(np.int64, copy=False)
+    return _of_list(values.tolist())
+
+
+def _of_list(values: Sequence[Any]) -> NameColumn:
     types = set(map(type, values))
     if all(issubclass(kind, np.integer) or kind is int for kind in types):
-        if not values or -(2**63) <= min(values) <= max(values) < 2**63:
-            return np.array(values, np.int64)
+        with contextlib.suppress(OverflowError):
+            return np.fromiter(values, np.int64, len(values))
     elif types <= {str, np.str_}:
-        return as_text(np.array(values, object))
-    labels = np.fromiter(values, object, len(values))
+        import polars as pl
+
+        return pl.Series(values, dtype=pl.String)
     try:
         set(values)
     except TypeError as error:
         raise InputError(f"a vertex's label must be hashable ({error})") from error
-    _refuse_missing(np.equal(labels, np.array(None)) | (labels != labels))
+    if absent := {kind for kind in types if kind.__name__ in ("NoneType", "NAType")}:  # pandas' NA cannot be compared
+        _refuse_missing(np.fromiter(map(absent.__contains__, map(type, values)), bool))
+    labels = np.fromiter(values, object, len(values))
+    _refuse_missing(labels != labels)
     return labels
 
 
 def _refuse_missing(is_missing: Array) -> None:
     if is_missing.any():
-        raise BadRowError(
-            int(is_missing.argmax()),
-            "a name is missing. If a vertex is called NA or null, read the table with keep_default_na=False",
-        )
+        raise BadRowError(int(is_missing.argmax()), _MISSING)

@@ -1,7 +1,7 @@
 """Tells what kind of object a source is by what it can do, so that no library is imported to ask."""
 
 from collections.abc import Iterable, Mapping, Set
-from itertools import repeat, zip_longest
+from itertools import chain, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from hpclp.inputs.listing import MEMBERSHIP, PAIR, Listing, Request
 from hpclp.inputs.names.values import names_of
 from hpclp.inputs.objects.graphs import of_igraph, of_matrix, of_networkx
 from hpclp.inputs.objects.tables import of_table
+
+_WIDEST_EDGE = 4  # NetworkX's (source, target, key, attributes)
 
 
 def rows_of(source: Any, request: Request) -> Listing:
@@ -43,12 +45,7 @@ def rows_of(source: Any, request: Request) -> Listing:
 
 
 def _of_array(array: Array, request: Request) -> list[Array]:
-    height, width = array.shape[:2]
-    if array.ndim > 2 or (width > 2 and height in (2, width) and request.options.columns is None):
-        raise InputError(
-            f"an array of shape {array.shape} is not clearly a row per edge. Give an (m, 2) array, or for an "
-            "adjacency matrix scipy.sparse.csr_array(it)"
-        )
+    _refuse_other_shapes(array.shape, request)
     return list(array.T)
 
 
@@ -63,6 +60,25 @@ def _of_rows(source: Any, request: Request) -> list[Any]:
     types = set(map(type, rows))
     if any(issubclass(kind, str | bytes | Mapping) or not hasattr(kind, "__len__") for kind in types):
         raise InputError(f"each item must be a pair, as in [(0, 1), (1, 2)]. The first is {rows[0]!r}")
-    if len(set(map(len, rows))) > 1 and max(map(len, rows)) > 3:
-        raise InputError("the items differ in length. Each must be a pair")
-    return [list(column) for column in zip_longest(*rows)] or [[], []]
+    widths = set(map(len, rows))
+    width = max(widths, default=2)
+    if width > 2 and any(issubclass(kind, Set) for kind in types):
+        raise InputError(f"a set of {width} names is no pair. Give each edge its own")
+    if len(widths) > 1:
+        if width > 3:
+            raise InputError("the items differ in length. Each must be a pair")
+        return list(map(list, zip_longest(*rows)))
+    if width > _WIDEST_EDGE or not all(issubclass(kind, tuple) for kind in types):
+        _refuse_other_shapes((len(rows), width), request)
+    cells = list(chain.from_iterable(rows))  # `zip` would keep an iterator per row, and take ten times as long
+    return [cells[column::width] for column in range(width)]
+
+
+def _refuse_other_shapes(shape: tuple[int, ...], request: Request) -> None:
+    """An adjacency matrix, or a row of sources above a row of targets."""
+    height, width = shape[:2]
+    if len(shape) > 2 or (width > 2 and height in (2, width) and request.options.columns is None):
+        raise InputError(
+            f"data of shape {shape} is not clearly a row per edge. Give pairs or an (m, 2) array, or for an "
+            "adjacency matrix scipy.sparse.csr_array(it)"
+        )

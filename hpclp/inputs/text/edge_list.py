@@ -13,6 +13,7 @@ from hpclp.inputs.room import Room
 from hpclp.inputs.tables.selection import joined
 from hpclp.inputs.text.dialect import Dialect
 from hpclp.inputs.text.fields import split
+from hpclp.inputs.text.margins import refuse_footer
 from hpclp.inputs.text.rows import OpenQuoteError, TextRows
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.memory import MEBIBYTE
@@ -30,7 +31,9 @@ def read_edge_list(path: Path, dialect: Dialect, ranks: Ranks, request: Request,
     rows = rows or _read_dealt(TextRows(path, dialect, request, Room(ranks, request.limit)), ranks)
     _refuse_doubtful_comments(rows, ranks)
     with ranks.agreed():
-        return joined(rows.pieces, request, dialect.selection.origin)
+        listing = joined(rows.pieces, request, dialect.selection.origin)
+    refuse_footer(path, dialect, listing, ranks, request)
+    return listing
 
 
 def _read_slices(rows: TextRows, ranks: Ranks) -> TextRows:
