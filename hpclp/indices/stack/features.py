@@ -13,7 +13,7 @@ from hpclp.graph.halo import Halo, halo_of
 from hpclp.indices import registry
 from hpclp.indices.index import Scorer
 from hpclp.indices.stack.embeddings import SKETCH_STEPS, diffusion_sketches, leading_spectrum
-from hpclp.indices.stack.lanes import LANES, Adjacency, pair_products
+from hpclp.indices.stack.lanes import Adjacency, pair_dots, pair_products
 from hpclp.indices.stack.vertices import neighbours_communities, shares_in, vertex_features
 from hpclp.indices.stack.walks import WALK_NAMES, Walks
 from hpclp.indices.training import Training
@@ -40,12 +40,12 @@ class Features:
             self._spectrum = leading_spectrum(graph, adjacency, seed)
             self._sketches = diffusion_sketches(graph, adjacency, seed)
             self._walks = Walks(graph, walk_steps) if walk_steps else None
-            loops = np.repeat(np.arange(graph.rows.height, dtype=np.uint32), 2).reshape(-1, 2)
+            loops = np.repeat(np.arange(graph.rows.height, dtype=VERTEX), 2).reshape(-1, 2)
             for steps, sketch in zip(SKETCH_STEPS, self._sketches, strict=True):
-                length = np.sqrt(pair_products(sketch, loops, np.ones((1, LANES)))[0])
+                length = np.sqrt(pair_dots(sketch, loops))
                 sketch *= ratio(1, length).astype(np.float32)[:, None]
                 per_vertex[f"confinement over {steps} steps"] = length
-            per_vertex["spectral weight"] = pair_products(self._spectrum.vectors, loops, np.ones((1, LANES)))[0]
+            per_vertex["spectral weight"] = pair_dots(self._spectrum.vectors, loops)
             self._vertex_names = list(per_vertex)
             self._per_vertex = np.stack(list(per_vertex.values()), axis=1, dtype=np.float32)
 
@@ -87,16 +87,15 @@ class Features:
         rebuilt = pair_products(halo.values(self._spectrum.vectors), slots, np.stack(list(filters.values())))
         columns = dict(zip(filters, rebuilt, strict=True))
         for steps, sketch in zip(SKETCH_STEPS, self._sketches, strict=True):
-            columns[f"diffusion over {steps} steps"] = pair_products(halo.values(sketch), slots, np.ones((1, LANES)))[0]
+            columns[f"diffusion over {steps} steps"] = pair_dots(halo.values(sketch), slots)
         return columns
 
     @staticmethod
     def _of_walks(walks: Walks, pairs: Array, degree_product: Array) -> Columns:
-        between = walks.between(pairs).T
+        between, to_first, to_second = walks.between(pairs)
         columns = dict(zip(WALK_NAMES, between, strict=True))
         for column in (-2, -1):
-            one, other = walks.returns[:, column][pairs.T]
-            name = WALK_NAMES[column]
+            name, one, other = WALK_NAMES[column], to_first[column], to_second[column]
             columns[f"{name} times pa"] = between[column] * degree_product
             columns[f"{name} over returns"] = ratio(between[column], np.sqrt(one * other))
             columns[f"{name} distance"] = one + other - 2 * between[column]

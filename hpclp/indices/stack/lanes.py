@@ -54,6 +54,13 @@ def mixed(block: Array, matrix: Array) -> Array:
     return product
 
 
+def pair_dots(block: Array, pairs: Array) -> Array:
+    """The dot product of each pair of the block's rows."""
+    dots = np.empty(len(pairs), np.float32)
+    _sum_products(block, pairs, dots)
+    return dots
+
+
 def pair_products(block: Array, pairs: Array, weights: Array) -> Array:
     """For each row of `weights` and each pair of the block's rows, the weighted sum of the products of their lanes."""
     products = np.zeros((len(pairs), LANES), np.float32)
@@ -100,6 +107,15 @@ def _mix(block: Array, matrix: Array, product: Array) -> None:
     for row in range(len(block)):
         for lane in range(LANES):
             _add_row(product, row, matrix, lane, block[row, lane])
+
+
+@kernel
+def _sum_products(block: Array, pairs: Array, dots: Array) -> None:
+    for pair in range(len(pairs)):
+        one, other, total = pairs[pair, 0], pairs[pair, 1], np.float32(0)
+        for lane in range(LANES):
+            total += block[one, lane] * block[other, lane]
+        dots[pair] = total
 
 
 @kernel

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hpclp.graph.graph import Graph
+from hpclp.indices.stack.examples import FOLDS
 
 _MOST_SPLITS = 20
 _EDGES_OVER_ALL_SPLITS = 200_000
@@ -31,7 +32,7 @@ class Plan(NamedTuple):
     @classmethod
     def for_graph(cls, graph: Graph) -> "Plan":
         splits = min(max(_EDGES_OVER_ALL_SPLITS // max(graph.edges, 1), 1), _MOST_SPLITS)
-        positives = min(graph.edges // 10 + 1, _HIDDEN_EXAMPLES // splits)
+        positives = min(graph.edges // FOLDS + 1, _HIDDEN_EXAMPLES // splits)
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
         trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
         uniform, *hard = (per_positive * positives for per_positive in _DRAWS)

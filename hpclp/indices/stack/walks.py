@@ -21,12 +21,23 @@ class Walks:
         self._adjacency, self._share = Adjacency(whole), ratio(1, whole.rows.lengths()).astype(np.float32)
         step = np.arange(1, steps + 1)[:, None]
         self._weights = np.hstack([step == _LENGTHS, np.power(_DAMPINGS, step)]).astype(np.float32)
-        own = graph.partition.own_vertices()
-        self.returns = graph.partition.whole(self.between(np.column_stack([own, own])))
-        """The same from each vertex to itself."""
+        self._partition, self._has_returns = graph.partition, np.zeros(graph.vertices, bool)
+        self._returns = np.zeros((graph.vertices, len(WALK_NAMES)), np.float32)
 
-    def between(self, pairs: Array) -> Array:
-        """A row per pair and a column per name in WALK_NAMES. Each block of walks starts from `LANES` first ends."""
+    def between(self, pairs: Array) -> tuple[Array, Array, Array]:
+        """From x to y, from x back to x and from y back to y, with a row per name in WALK_NAMES. Collective.
+
+        The returns to a vertex are found once, by its owner, on the same walks as the pairs that start there.
+        """
+        ranks, partition = self._partition.ranks, self._partition
+        is_new = (ranks.sum(np.bincount(pairs.reshape(-1), minlength=partition.vertices)) > 0) & ~self._has_returns
+        own = partition.own_vertices()[is_new[partition.own]]
+        sums = self._arrivals(np.concatenate([pairs, np.column_stack([own, own])]))
+        self._returns[is_new], self._has_returns[is_new] = ranks.concatenate(sums[len(pairs) :]), True
+        return sums[: len(pairs)].T, self._returns[pairs[:, 0]].T, self._returns[pairs[:, 1]].T
+
+    def _arrivals(self, pairs: Array) -> Array:
+        """A row per pair. Each block of walks starts from `LANES` first ends."""
         sources, number = np.unique(pairs[:, 0], return_inverse=True)
         by_block = grouped(number // LANES, -(-len(sources) // LANES))
         sums = np.zeros((len(pairs), len(WALK_NAMES)), np.float32)
