@@ -57,7 +57,7 @@ def dicn(sheet: Sheet) -> Array:
     return sheet.build(scores)
 
 
-@dense(squares=3, largest=LARGEST_EIGENPROBLEM)
+@dense(squares=3, largest=LARGEST_EIGENPROBLEM, by_rows=False)
 def spm(sheet: Sheet) -> Array:
     """Structural perturbation: the adjacency matrix as the eigenvectors of nine tenths of its edges see it."""
     return sheet.rewrite(mean_perturbed(sheet, share=0.1, draws=10), lambda _, rows: _denoised(rows))
@@ -75,8 +75,8 @@ def _laplacian_inverse(sheet: Sheet) -> tuple[Array, Array]:
         block = np.arange(start, min(start + BLOCK, sheet.size))
         matrix[block] = sheet.connected(block) * share - matrix[block]
     np.fill_diagonal(matrix, sheet.graph.degrees() + share)
-    inverse = sheet.rewrite(sheet.inverse(matrix), lambda _, rows: rows - share)
-    return inverse, sheet.diagonal(inverse)
+    inverse, diagonal = sheet.inverse_and_diagonal(matrix)
+    return sheet.rewrite(inverse, lambda _, rows: rows - share), diagonal - share
 
 
 def _refuse_divergence(sheet: Sheet, epsilon: float) -> None:

@@ -1,8 +1,7 @@
-"""How the dense indices are computed: each is a whole matrix of scores, of which every rank holds some rows."""
+"""How the dense indices are computed: each is a matrix of scores, of which every rank holds some rows."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,22 +21,29 @@ from hpclp.supersteps.last_place import feed
 from hpclp.supersteps.search import Reducer, Search
 
 _TEMPORARY_BLOCKS = 12
+# So few pairs get only their own rows. A usual probe has more, and the search that follows it needs every row anyway.
+_FEW_PAIRS_PER_VERTEX = 1 / 32
 
 
 class Formula(NamedTuple):
     matrix: Callable[..., Array]
     squares: float
     largest: float
+    by_rows: bool
 
 
-def dense(squares: float, parameter: str | None = None, largest: float = math.inf) -> Callable[[Any], Any]:
+def dense(
+    squares: float, parameter: str | None = None, largest: float = math.inf, by_rows: bool = True
+) -> Callable[[Any], Any]:
     """Registers a collective function from a `Sheet`, and the parameter if there is one, to the matrix of scores.
 
     Besides its result it may hold `squares` n × n matrices of floats at once. It takes up to `largest` vertices.
+    Unless it works `by_rows`, its sheet always has every row.
     """
 
     def register(matrix: Any) -> Any:
-        INDICES[matrix.__name__] = Index(matrix.__name__, DenseScorer, Formula(matrix, squares, largest), parameter)
+        formula = Formula(matrix, squares, largest, by_rows)
+        INDICES[matrix.__name__] = Index(matrix.__name__, DenseScorer, formula, parameter)
         return matrix
 
     return register
@@ -46,6 +52,7 @@ def dense(squares: float, parameter: str | None = None, largest: float = math.in
 class DenseScorer(WholeGraphScorer):
     def __init__(self, training: Training, variants: Sequence[Variant]) -> None:
         super().__init__(training, variants)
+        self._sheet: Sheet | None = None
         self._held: dict[int, Array] = {}
 
     @classmethod
@@ -58,30 +65,38 @@ class DenseScorer(WholeGraphScorer):
 
     def score_pairs(self, pairs: Array) -> Array:
         """A pair is read in the row of its smaller end, as in a search, so that both agree to the last bit."""
-        ranks, sheet, scores = self.training.graph.ranks, self._sheet, np.empty((len(self.variants), len(pairs)))
+        ranks, scores = self.training.graph.ranks, np.empty((len(self.variants), len(pairs)))
         pairs = np.sort(pairs, axis=1)
+        are_few = ranks.sum(len(pairs)) <= _FEW_PAIRS_PER_VERTEX * self.training.graph.vertices
+        sheet = self._sheet_with(ranks.concatenate(pairs[:, 0].copy()) if are_few else None)
         by_holder = grouped(sheet.holders(pairs[:, 0]), ranks.size)
         asked, counts = ranks.exchange(pairs[by_holder.indices], by_holder.lengths())
         for position in self._held_first(range(len(self.variants))):
-            answers = self._matrix(position)[sheet.places(asked[:, 0]), asked[:, 1]]
+            answers = self._matrix(position)[sheet.places[asked[:, 0]], asked[:, 1]]
             scores[position, by_holder.indices] = ranks.exchange(answers, counts)[0]
         return scores
 
     def search(self, search: Search, reducers: Mapping[int, Reducer]) -> None:
+        sheet = self._sheet_with(search.sources)
         for position in self._held_first(reducers):
-            self._search(self._matrix(position), search, reducers[position])
+            self._search(sheet, self._matrix(position), search, reducers[position])
 
-    def _search(self, matrix: Array, search: Search, reducer: Reducer) -> None:
-        ranks, sheet = self.training.graph.ranks, self._sheet
-        with ranks.phase("reduce"):
-            for round in block_rounds(ranks, self.whole, search, sheet.cuts):
+    def _search(self, sheet: Sheet, matrix: Array, search: Search, reducer: Reducer) -> None:
+        with sheet.ranks.phase("reduce"):
+            for round in block_rounds(sheet.ranks, self.whole, search, sheet.cuts):
                 for batch in all_candidates(round, search, BATCH):
-                    feed(reducer, search, batch, matrix[sheet.places(batch.sources), batch.targets])
+                    feed(reducer, search, batch, matrix[sheet.places[batch.sources], batch.targets])
                 reducer.end_round(round)
 
-    @cached_property
-    def _sheet(self) -> Sheet:
-        return Sheet(self.training.graph.ranks, self.whole, self.training.settings.seed)
+    def _sheet_with(self, vertices: Array | None) -> Sheet:
+        """One with the rows of these vertices, or of all. If the first sheet falls short, the second has every row."""
+        graph = self.training.graph
+        wanted = np.ones(graph.vertices, bool) if vertices is None else np.bincount(vertices, None, graph.vertices) > 0
+        if self._sheet is None or not self._sheet.wanted[wanted].all():
+            if self._sheet or not all(variant.index.formula.by_rows for variant in self.variants):
+                wanted[:] = True
+            self._sheet, self._held = Sheet(graph.ranks, self.whole, self.training.settings.seed, wanted), {}
+        return self._sheet
 
     def _held_first(self, positions: Iterable[int]) -> list[int]:
         return sorted(positions, key=lambda position: position not in self._held)
@@ -103,5 +118,5 @@ class DenseScorer(WholeGraphScorer):
 
 
 def _working_bytes(index: Index, graph: Graph) -> int:
-    rows = index.formula.squares * graph.vertices + _TEMPORARY_BLOCKS * min(BLOCK, graph.vertices)
+    rows = index.formula.squares * graph.vertices + _TEMPORARY_BLOCKS * BLOCK
     return int(8 * rows * graph.vertices) + bytes_of_copy(graph)

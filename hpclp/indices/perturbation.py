@@ -38,7 +38,7 @@ def _add_draws(sheet: Sheet, total: Array, rows_of: Callable[[int, int], Array] 
         if rows_of is not None:
             for start, stop in itertools.pairwise(cuts):
                 sent[start - cuts[0] : stop - cuts[0]] = rows_of(start, stop)
-        place = sheet.places(cuts[ranks.rank])
+        place = sheet.places[cuts[ranks.rank]]
         for rows in np.split(ranks.exchange(sent, heights)[0], busy):
             total[place : place + len(rows)] += rows
 

@@ -1,7 +1,8 @@
 """Dense n × n matrices whose rows the ranks share.
 
-Rows come in blocks of a fixed height, dealt in turn. A block is thus the result of the same library calls whatever
-the number of ranks, and comes out the same to the last bit.
+Rows come in blocks of a fixed height, dealt in turn. Vertex v is always at position v mod `BLOCK` of a full block, and
+rows never mix. A row is thus the result of the same library calls, and the same to the last bit, whatever the number
+of ranks and whichever other rows are wanted.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,17 +22,26 @@ BLOCK = 128
 
 
 class Sheet:
-    """A matrix is held as an array of this rank's rows, which are those of the vertices `own`."""
+    """A matrix is held as an array of this rank's rows, which are those of the vertices `own`.
 
-    def __init__(self, ranks: Ranks, whole: Graph, seed: int) -> None:
-        self.ranks, self.graph, self.seed, self.size = ranks, whole, seed, whole.vertices
+    Only the rows that the mask `wanted` marks are computed. They share blocks, whose gaps vertex 0 fills.
+    """
+
+    def __init__(self, ranks: Ranks, whole: Graph, seed: int, wanted: Array) -> None:
+        self.ranks, self.graph, self.seed, self.size, self.wanted = ranks, whole, seed, whole.vertices, wanted
         self.cuts = np.append(np.arange(0, self.size, BLOCK), self.size)
-        self.own = np.flatnonzero(self.holders(np.arange(self.size)) == ranks.rank)
+        per_turn = BLOCK * ranks.size
+        turns = np.pad(wanted, (0, per_turn - self.size % per_turn)).reshape(-1, per_turn)
+        self.places = ((turns.cumsum(axis=0) - 1) * BLOCK + np.arange(per_turn) % BLOCK).reshape(-1)
+        """For each wanted vertex, where its holder has its row."""
+        held = np.flatnonzero(wanted & (self.holders(np.arange(self.size)) == ranks.rank))
+        self.own = np.zeros((self.places[held].max(initial=-1) // BLOCK + 1) * BLOCK, np.int64)
+        self.own[self.places[held]] = held
 
     @staticmethod
     def bytes_of_share(vertices: int, ranks: int) -> int:
         """Of one matrix, on the rank that has the most rows."""
-        return 8 * vertices * min(-(-vertices // (BLOCK * ranks)) * BLOCK, vertices)
+        return 8 * vertices * -(-vertices // (BLOCK * ranks)) * BLOCK
 
     @cached_property
     def adjacency(self) -> Any:
@@ -43,10 +53,6 @@ class Sheet:
 
     def holders(self, vertices: Array) -> Array:
         return vertices // BLOCK % self.ranks.size
-
-    def places(self, vertices: Array) -> Array:
-        """Where their holders have the rows of these vertices."""
-        return vertices // (BLOCK * self.ranks.size) * BLOCK + vertices % BLOCK
 
     def blocks(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
         """The vertices of each own block, and its rows to read or to overwrite."""
@@ -64,17 +70,18 @@ class Sheet:
 
     def inverse(self, whole: Array) -> Array:
         """Of a positive definite matrix, which is overwritten. Each rank factors it, and solves for its own rows."""
-        from scipy.linalg import cho_factor, cho_solve
+        from scipy.linalg import cho_solve
 
-        factor = cho_factor(whole.T, overwrite_a=True, check_finite=False)  # LAPACK would copy a matrix in C order
-        everyone = np.arange(self.size)
+        factor, everyone = (_cholesky(whole), False), np.arange(self.size)
         return self.build(lambda block: cho_solve(factor, (block[:, None] == everyone).T, check_finite=False).T)
 
-    def diagonal(self, matrix: Array) -> Array:
-        """All of it, on every rank. Collective."""
-        diagonal = np.zeros(self.size)
-        diagonal[self.own] = matrix[np.arange(len(self.own)), self.own]
-        return self.ranks.sum(diagonal)
+    def inverse_and_diagonal(self, whole: Array) -> tuple[Array, Array]:
+        """The same with all of its diagonal. Inverting the factor gives that at once, and halves a row's cost."""
+        from scipy.linalg.blas import dtrmm
+        from scipy.linalg.lapack import dtrtri
+
+        root = dtrtri(_cholesky(whole), overwrite_c=True)[0]  # the inverse is root @ root.T
+        return self.build(lambda block: dtrmm(1, root, root[block].T).T), np.einsum("ij,ij->i", root, root)
 
     def connected(self, vertices: Array) -> Array:
         """A row for each of these vertices, which marks its component."""
@@ -85,3 +92,10 @@ class Sheet:
         for vertices, rows in self.blocks(matrix):
             rows[:] = np.where(self.connected(vertices), change(vertices, rows), 0.0)
         return matrix
+
+
+def _cholesky(matrix: Array) -> Array:
+    """The upper factor, in the matrix's own memory."""
+    from scipy.linalg import cholesky
+
+    return cholesky(matrix.T, overwrite_a=True, check_finite=False)  # LAPACK would copy a matrix in C order

@@ -129,7 +129,7 @@ CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(240, 3, 0.6, seed=
 
 @pytest.mark.parametrize(
     ("indices", "spare"),
-    [([*WALKING, "pa"], 36_000), ([degree_gap], 400_000), (["katz", "act", "dicn", "spm"], 6_000_000)],
+    [([*WALKING, "pa"], 36_000), ([degree_gap], 400_000), (["katz", "act", "dicn", "spm"], 6_200_000)],
 )
 def test_ranks_memory_and_order_leave_no_trace(indices, spare, tight_memory):
     graph = hpclp.read(np.random.default_rng(0).permutation(CLUSTERED)[:, ::-1])
