@@ -32,6 +32,14 @@ def test_a_function_in_a_file_is_an_index_and_its_printing_is_no_result(tmp_path
     np.testing.assert_array_equal(found["shared"], 2 * found["cn"])
 
 
+def test_a_function_sees_only_the_training_edges():
+    def spy(train, pairs):
+        assert train.nnz == 2 * 39  # half of karate's edges
+        return train[pairs[:, 0], pairs[:, 1]]
+
+    assert table(hpclp.evaluate("karate", index=spy, folds=2))["auc"][0] == 0.5
+
+
 def test_a_function_cannot_spoil_the_graph_or_its_next_call(monkeypatch):
     def vandal(train, pairs):
         scores = common(train, pairs)
