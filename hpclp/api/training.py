@@ -21,7 +21,7 @@ from hpclp.indices.training import Settings, Training
 from hpclp.inputs.side_files import read_labels
 from hpclp.jobs.communities import community_summary
 from hpclp.jobs.evaluation.tuning import AUTO, tuned
-from hpclp.jobs.explain import leading_features
+from hpclp.jobs.importances import leading_features
 from hpclp.jobs.sketch import sketch_of
 from hpclp.ranks.progress import note
 from hpclp.results.result import Result

@@ -1,10 +1,10 @@
-"""Why links were predicted: each one's common neighbours and communities, and the features that a model relied on."""
+"""Why links were predicted: each one's common neighbours and communities."""
 
 import json
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, Columns, offsets, ratio
+from hpclp.base.arrays import VERTEX, Array, Columns, offsets
 from hpclp.base.jit import kernel
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import Rows, has_entry
@@ -12,8 +12,6 @@ from hpclp.indices.training import Training
 from hpclp.supersteps.intersect import common_neighbours
 from hpclp.supersteps.lists import entries_of, length_of
 from hpclp.supersteps.rounds import pair_rounds
-
-_NAMED_FEATURES = 5
 
 
 def explain_links(training: Training, sources: Array, targets: Array) -> Columns:
@@ -36,30 +34,19 @@ def explain_links(training: Training, sources: Array, targets: Array) -> Columns
         }
 
 
-def mean_importances(importances: Columns) -> Columns:
-    """Each feature once, the most important first, from the importances of one model or more."""
-    names, position = np.unique(importances["feature"], return_inverse=True)
-    sums = np.bincount(position, importances["importance"])
-    order = np.argsort(-sums, kind="stable")
-    return {"feature": names[order], "importance": ratio(sums, sums.sum())[order]}
-
-
-def leading_features(importances: Columns) -> str:
-    names, shares = (column[:_NAMED_FEATURES] for column in mean_importances(importances).values())
-    return ", ".join(f"{name} ({share:.0%})" for name, share in zip(names, shares, strict=True) if share) or "none"
-
-
 def _as_text(graph: Graph, lists: Rows) -> Array:
     """Each list of names as a JSON array, which no name can make ambiguous."""
     import polars as pl
 
     vertices, position = np.unique(lists.indices, return_inverse=True)
-    quoted = [json.dumps(name, ensure_ascii=False, default=str) for name in graph.names.at(vertices).tolist()]
-    names = pl.Series(quoted, dtype=pl.String).gather(position)
-    frame = pl.DataFrame({"row": lists.per_entry(np.arange(lists.height)), "name": names})
-    joined = frame.group_by("row").agg(pl.format("[{}]", pl.col("name").str.join(",")).alias("name"))
+    names = graph.names.at(vertices)
+    if names.dtype == object:
+        names = np.fromiter(map(json.JSONEncoder(ensure_ascii=False, default=str).encode, names), object, len(names))
+    quoted = pl.Series(names, dtype=pl.String).gather(position)
+    frame = pl.DataFrame({"row": lists.per_entry(np.arange(lists.height)), "name": quoted})
+    by_row = frame.set_sorted("row").group_by("row").agg("name")
     text = np.full(lists.height, "[]", object)
-    text[joined["row"].to_numpy()] = joined["name"].to_numpy()
+    text[by_row["row"].to_numpy()] = ("[" + by_row["name"].list.join(",") + "]").to_numpy()
     return text
 
 

@@ -9,7 +9,7 @@ from hpclp.base.arrays import Array, Columns, ratio
 from hpclp.indices.index import Variant
 from hpclp.jobs.evaluation.evaluate import PARAMETERS, SplitFigures, labels_of
 from hpclp.jobs.evaluation.tuning import AUTO
-from hpclp.jobs.explain import mean_importances
+from hpclp.jobs.importances import mean_importances
 from hpclp.jobs.output import joined, table_of
 
 _ALWAYS = ("auc", "auc_std", "auc_error", "average_precision", "precision", "recall")
