@@ -93,6 +93,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="holdouts per network in `top`")
     parser.add_argument("--index", default="stack,local,ecn,car,ncc,lp,l3,pa", help="the indices that `top` compares")
     options = parser.parse_args()
+    if unknown := set(options.studies) - set(studies):
+        parser.error(f"there is no study {', '.join(sorted(unknown))}. Choose from {', '.join(studies)}")
     for study in map(studies.__getitem__, options.studies):
         rows = list(study(options))
         if study in (top, degree):

@@ -48,6 +48,20 @@ def test_a_random_graph_cannot_be_predicted(size):
     assert found["auc"][0] == pytest.approx(0.5, abs=0.03)  # three standard errors for 1,000 probe edges
 
 
+def test_the_probe_leaves_no_trace_in_the_model(size):
+    """The trees' gains depend on every feature of every example."""
+    train, hidden = hide(CLUSTERED, 0.1, 0)
+    graph, others = hpclp.read(matrix(train)), np.array(oracle.unlinked_pairs(train))[::50]
+
+    def gains(result):
+        return dict(zip(*(result.groups["importances"][name] for name in ("feature", "importance")), strict=True))
+
+    expected = gains(hpclp.predict(graph, index="stack"))
+    for probe in (hidden, others):
+        found = gains(hpclp.evaluate(graph, probe=probe, index="stack", auc=100, top=0))
+        assert found == pytest.approx(expected, rel=1e-12)
+
+
 def test_it_learns_what_common_neighbours_miss(size):
     """In a two-mode network, linked vertices never share a neighbour."""
     chances = np.kron([[0, 1], [1, 0]], np.eye(4) * 0.8 + 0.01)
@@ -163,6 +177,16 @@ def test_explain_lists_common_neighbours_and_communities(make, how, tight_memory
     label = dict(zip(communities["vertex"], communities["community"], strict=True))
     for end in ("source", "target"):
         assert found[f"{end}_community"].tolist() == [label[vertex] for vertex in found[end]]
+
+
+@pytest.mark.parametrize(
+    "name", [lambda number: -number, str, lambda number: (number, "\n")], ids=["int", "str", "tuple"]
+)
+def test_explain_writes_each_kind_of_name_as_json(name):
+    square = nx.relabel_nodes(nx.cycle_graph(4), name)
+    found = table(hpclp.predict(square, explain=True))
+    expected = [json.dumps(sorted(nx.common_neighbors(square, *link))) for link in links_of(found)]
+    assert len(expected) == 2 and list(map(json.loads, found["common_neighbours"])) == list(map(json.loads, expected))
 
 
 def test_explain_with_no_link_to_offer():
