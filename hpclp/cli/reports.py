@@ -5,6 +5,7 @@ import logging
 import click
 
 import hpclp
+from hpclp.base.words import counted
 from hpclp.cli.options import option
 
 
@@ -16,7 +17,7 @@ from hpclp.cli.options import option
 def report(results: tuple[str, ...], output: str, figures: str | None, format: str | None) -> None:
     """One self-contained HTML page with the plots and tables of any results."""
     made = hpclp.report(*results, output=output, figures=figures, format=format)
-    also = f", and {len(made.plots)} figures in {figures}" if figures else ""
+    also = f", and {counted(len(made.plots), 'figure')} in {figures}" if figures else ""
     logging.getLogger("hpclp").info("Wrote %s%s.", output, also)
 
 

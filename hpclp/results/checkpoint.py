@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from hpclp.base.errors import InputError
+from hpclp.base.words import counted
 from hpclp.jobs.evaluation.evaluate import Journal, SplitFigures
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.progress import note, warn
+from hpclp.results.files import make_folder
 from hpclp.results.hdf5 import load
 from hpclp.results.result import Result
 
@@ -38,10 +40,7 @@ class Checkpoint(Journal):
                 for file in self._folder.glob(self._file_name("*")):
                     self._take(file)
         if self._saved:
-            note(
-                self._ranks,
-                f"{name}: resuming after {len(self._saved):,} finished split{'s' * (len(self._saved) > 1)}.",
-            )
+            note(self._ranks, f"{name}: resuming after {counted(len(self._saved), 'finished split')}.")
 
     def recall(self, number: int) -> SplitFigures | None:
         return self._ranks.broadcast(self._saved.get(self._file_name(number + 1)))
@@ -52,10 +51,7 @@ class Checkpoint(Journal):
                 return
             if self._is_stale:  # not sooner, so that a run that is refused or stopped at once costs nothing
                 self.remove()
-            try:
-                self._folder.mkdir(exist_ok=True)
-            except OSError as error:
-                raise InputError(f"cannot write to {self._folder}: {error.strerror}") from error
+            make_folder(self._folder)
             groups = dict(vars(figures))
             metrics = groups.pop("metrics")
             part = Result("resume", metrics, {}, {}, self._ranks.size, {}, 0, {"run": self._identity}, groups)

@@ -15,9 +15,10 @@ from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
 from hpclp.inputs.formats.converted import FORMAT_VERSION
 from hpclp.inputs.listing import PAIR
-from hpclp.jobs.output import rows_per_piece, window
+from hpclp.jobs.output import rows_per_piece
 from hpclp.ranks.memory import Budget
 from hpclp.results.hdf5 import Hdf5Writer
+from hpclp.results.pieces import gathered_in_pieces
 from hpclp.results.writer import FileWriter
 from hpclp.results.writers import write_delimited
 
@@ -66,9 +67,8 @@ def write_graph(graph: Graph, writer: GraphWriter | None, budget: Budget) -> Non
     turned_down = None if graph.turned_down is None else graph.turned_down.own_edges()
     for name, own in {"edges": graph.own_edges(), "times": graph.own_edge_times(), "turned_down": turned_down}.items():
         if own is not None:
-            lengths = ranks.lengths(len(own))
-            for start in range(0, total := int(lengths.sum()), step):
-                append(name, ranks.gather(window(ranks, own, lengths, start, min(start + step, total))))
+            for piece in gathered_in_pieces(ranks, own, step):
+                append(name, piece)
     with ranks.agreed():
         if writer:
             writer.close(graph.origin.name, graph.origin.read_with)

@@ -9,9 +9,11 @@ from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.graph.names import Names
 from hpclp.jobs.evaluation.splits import Split
-from hpclp.jobs.output import rows_per_piece, table_of, window
+from hpclp.jobs.output import rows_per_piece, table_of
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.memory import Budget
+from hpclp.results.files import make_folder
+from hpclp.results.pieces import gathered_in_pieces
 from hpclp.results.writers import open_writer
 
 
@@ -40,26 +42,21 @@ def write_splits(
 
 def _write_names(file: Path, rows: Array, names: Names, ranks: Ranks, budget: Budget) -> int:
     """Writes every rank's vertices or pairs in rank order, a piece at a time, and returns their number. Collective."""
-    lengths, step = ranks.lengths(len(rows)), rows_per_piece(budget, 2)
-    total, titles = int(lengths.sum()), ("vertex",) if rows.shape[1] == 1 else ("source", "target")
+    titles = ("vertex",) if rows.shape[1] == 1 else ("source", "target")
     with contextlib.ExitStack() as cleanup:
         with ranks.agreed():
             writer = cleanup.enter_context(open_writer(file, "split")) if ranks.is_root else None
-        for start in range(0, max(total, 1), step):
-            columns = ranks.gather(window(ranks, rows, lengths, start, min(start + step, total))).T
+        for piece in gathered_in_pieces(ranks, rows, rows_per_piece(budget, 2)):
             with ranks.agreed():
                 if writer:
-                    writer.append(dict(zip(titles, map(names.column, columns), strict=True)))
+                    writer.append(dict(zip(titles, map(names.column, piece.T), strict=True)))
         with ranks.agreed():
             if writer:
                 writer.publish()
-    return total
+    return int(ranks.sum(len(rows)))
 
 
 def _make_empty_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        if any(path.glob("*-train.*")):
-            raise InputError(f"{path} already holds splits, which would mix with the new ones. Choose another folder")
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from error
+    make_folder(path)
+    if any(path.glob("*-train.*")):
+        raise InputError(f"{path} already holds splits, which would mix with the new ones. Choose another folder")
