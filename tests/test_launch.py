@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 import threading
 
 import networkx as nx
@@ -54,6 +55,13 @@ def test_what_cannot_be_launched_is_refused(keywords, message):
 def test_a_missing_launcher_is_named(monkeypatch):
     monkeypatch.setenv("HPCLP_MPIEXEC", "no-such-mpiexec")
     with pytest.raises(hpclp.InputError, match="no no-such-mpiexec to start"):
+        hpclp.info("karate", ranks=2)
+
+
+def test_a_temporary_folder_too_deep_for_a_socket_is_named(monkeypatch, tmp_path):
+    (deep := tmp_path / ("x" * 110)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    with pytest.raises(hpclp.InputError, match="Set TMPDIR"):
         hpclp.info("karate", ranks=2)
 
 

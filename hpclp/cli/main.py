@@ -12,6 +12,7 @@ from hpclp.base.errors import InputError, report
 from hpclp.cli import graph_files, jobs, papers, reports, studies
 from hpclp.ranks.launcher import launched_rank, share_the_cores
 from hpclp.ranks.library import is_connected
+from hpclp.ranks.progress import NoteHandler
 
 # Launchers kill all ranks once one has failed. Without MPI to hold the others back, rank 0 might not get to say why.
 _SECONDS_FOR_RANK_0 = 2
@@ -35,7 +36,7 @@ def main() -> None:
     speaks = launched_rank() == 0
     if speaks:
         log = logging.getLogger("hpclp")
-        log.addHandler(logging.StreamHandler())
+        log.addHandler(NoteHandler())
         log.setLevel(logging.INFO)
     else:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123 (so that --help appears once)

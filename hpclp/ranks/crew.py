@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from hpclp.base.errors import LostRankError
+from hpclp.base.errors import InputError, LostRankError
+from hpclp.ranks import progress
 from hpclp.ranks.launcher import launch_command
 
 log = logging.getLogger("hpclp")
@@ -37,6 +38,8 @@ def run_on_ranks(count: int, first: bytes, others: bytes, listeners: Mapping[str
                     line.send((log.getEffectiveLevel(), others if content else first))
                 elif topic == "log":
                     log.log(*content)
+                elif topic == "progress":
+                    progress.show(content)
                 elif topic in ("stdout", "stderr"):
                     getattr(sys, topic).write(content)
                 elif topic in listeners:
@@ -57,7 +60,10 @@ def run_on_ranks(count: int, first: bytes, others: bytes, listeners: Mapping[str
 @contextlib.contextmanager
 def _started(count: int, output: Any) -> Iterator[tuple[subprocess.Popen[bytes], socket.socket]]:
     with tempfile.TemporaryDirectory(prefix="hpclp-") as folder, socket.socket(socket.AF_UNIX) as server:
-        server.bind(f"{folder}/line")
+        try:
+            server.bind(f"{folder}/line")
+        except OSError as error:  # a socket's path has room for about 100 bytes
+            raise InputError(f"cannot start ranks from {folder}: {error}. Set TMPDIR to a short, local path") from error
         server.listen(count)
         command, environment = launch_command(count, "-c", _MEMBER, server.getsockname())
         # In a session of its own, the launcher does not hear Ctrl-C, which is this process's to act on.
@@ -68,6 +74,7 @@ def _started(count: int, output: Any) -> Iterator[tuple[subprocess.Popen[bytes],
             yield launcher, server
         finally:
             launcher.terminate()
+            progress.show([])  # ranks that are ended from outside leave their bar open
             try:
                 launcher.wait(_SECONDS_TO_LEAVE)
             except subprocess.TimeoutExpired:

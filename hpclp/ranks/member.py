@@ -1,5 +1,6 @@
 """One of the ranks that `crew` starts."""
 
+import functools
 import io
 import logging
 import os
@@ -14,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from hpclp.base.errors import InputError
+from hpclp.ranks import progress
 from hpclp.ranks.launcher import share_the_cores
 
 log = logging.getLogger("hpclp")
@@ -46,6 +48,7 @@ def serve(address: str) -> None:
             threading.Thread(target=_end_with_the_line, daemon=True).start()
             log.setLevel(level)
             log.addHandler(_Forwarder() if ranks.is_root else logging.NullHandler())
+            progress.show = functools.partial(tell, "progress") if ranks.is_root else lambda _: None
             function = pickle.loads(task)
             del task
             value = function()
