@@ -1,5 +1,7 @@
 """Scaling studies: the arithmetic on made-up timings, and real runs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import hpclp
 from support import assert_same_table, edges, hpclp_command, small_graph
 
 
-def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, **parameters):
+def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, auc_error=0.0, **parameters):
     """A run of one phase, in which rank 0 computes all the time and the others half of it."""
     compute = np.array([seconds, *[seconds / 2] * (ranks - 1)])
     supersteps = {
@@ -21,7 +23,7 @@ def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, **parameters)
     }
     about = {"name": graph, "vertices": 3, "edges": 2, "fingerprint": graph}
     parameters |= {"cores": cores, "memory": ranks}
-    times, table = {"walk": seconds, "total": seconds}, {"score": np.array([score])}
+    times, table = {"walk": seconds, "total": seconds}, {"score": np.array([score]), "auc_error": np.array([auc_error])}
     result = hpclp.Result("predict", table, parameters, about, ranks, times, 0, groups={"supersteps": supersteps})
     result.save(folder / f"{len(list(folder.iterdir()))}.h5")
 
@@ -69,6 +71,34 @@ def test_runs_that_do_not_compare_are_refused(tmp_path, change, message):
         hpclp.scaling(collect=tmp_path)
 
 
+@pytest.mark.parametrize(("change", "option"), [({"index": "cn"}, "--index"), ({"auc_error": 0.01}, "--auc")])
+def test_a_weak_study_of_different_methods_is_refused(tmp_path, change, option):
+    made_up(tmp_path, 1, 2.0, graph="small")
+    made_up(tmp_path, 2, 2.0, graph="large", **change)
+    with pytest.raises(hpclp.InputError, match=f"the same {option}"):
+        hpclp.scaling(collect=tmp_path, weak=True)
+
+
+@pytest.mark.parametrize("pivots", [None, 8])
+def test_a_weak_study_may_not_cross_from_exact_centralities_to_estimates(tmp_path, pivots):
+    small = hpclp.communities("karate", pivots=pivots)
+    small.parameters.pop("compiling", None)
+    small.save(tmp_path / "1.h5")
+    replace(small, ranks=2, graph=small.graph | {"vertices": 5001}).save(tmp_path / "2.h5")
+    if pivots:
+        assert hpclp.scaling(collect=tmp_path, weak=True).parameters["rank_counts"] == [1, 2]
+    else:
+        with pytest.raises(hpclp.InputError, match=r"`pivots` \(all; 64\)"):
+            hpclp.scaling(collect=tmp_path, weak=True)
+
+
+def test_split_is_timed_without_touching_the_splits_in_its_folder(tmp_path):
+    (tmp_path / "1-train.tsv").write_text("earlier")
+    study = hpclp.scaling(["split", "karate", "--folds", "2", "-o", tmp_path], rank_counts=[2], repeats=2)
+    assert {"split", "write"} <= set(study["phase"])
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("1-train.tsv", "earlier")]
+
+
 def test_a_study_on_this_machine_is_saved_like_any_result(tmp_path):
     command = "evaluate karate --index ra-cc --holdout 0.2"
     study = hpclp.scaling(command, rank_counts=[2, 1], repeats=2, output=tmp_path / "study.h5")
@@ -87,6 +117,7 @@ def test_a_placeholder_makes_a_weak_study(tmp_path):
     assert "modelled_speedup" in done.stdout, done.stderr
     study = hpclp.load(tmp_path / "s.h5")
     assert study.parameters["kind"] == "weak"
+    assert "edges; a weak study of predict on 1, 2 ranks" in done.stderr
     assert study.groups["runs"]["edges"].tolist() == [small_graph(ranks).size() for ranks in (1, 2)]
 
 

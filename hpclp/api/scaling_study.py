@@ -14,6 +14,7 @@ import cloudpickle
 
 from hpclp.api.options import File, whole_number
 from hpclp.base.errors import InputError
+from hpclp.base.words import counted
 from hpclp.ranks.crew import run_on_ranks
 from hpclp.results.hdf5 import load
 from hpclp.results.result import Result
@@ -46,7 +47,7 @@ def scaling(
     with contextlib.ExitStack() as cleanup:
         writer = None if output is None else cleanup.enter_context(open_writer(output, "scaling"))
         runs = _launched(words, rank_counts or (), repeats) if collect is None else _collected(collect)
-        study = study_of(list(runs), weak or any("{ranks}" in word for word in words))
+        study = study_of(runs, weak or any("{ranks}" in word for word in words))
         if words:
             study.parameters["command_line"] = shlex.join(words)
         if writer:
@@ -68,16 +69,17 @@ def _launched(words: list[str], rank_counts: str | Iterable[int], repeats: int |
     if not counts:
         raise InputError("--rank-counts has no value")
     for count in counts:
-        log.info("Timing %d rank%s.", count, "s" * (count > 1))
+        log.info("Timing %s.", counted(count, "rank"))
         with tempfile.TemporaryDirectory(prefix="hpclp-") as folder:
             task = cloudpickle.dumps(partial(_record, words, folder, repeats))
-            for number, file in enumerate(run_on_ranks(count, task, task, {}), 1):
-                yield Run.of(f"run {number} on {count} rank{'s' * (count > 1)}", load(file))
+            files = enumerate(run_on_ranks(count, task, task, {}), 1)
+            runs = [Run.of(f"run {number} on {counted(count, 'rank')}", load(file)) for number, file in files]
+        yield from runs
 
 
 def _record(words: list[str], folder: str, repeats: int | None) -> list[Path]:
     """On the new ranks, which are programs of their own and so have a command line."""
-    return list(resolve_name("hpclp.cli.studies:record_runs")(words, folder, repeats))
+    return list(resolve_name("hpclp.cli.recording:record_runs")(words, folder, repeats))
 
 
 def _collected(collect: File | Iterable[File]) -> list[Run]:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from hpclp.base.arrays import Columns
+from hpclp.base.words import counted
 from hpclp.jobs.output import joined
+from hpclp.ranks import progress
 from hpclp.results.papers import Sheet, sheets_of
 from hpclp.results.result import Result, height
 from hpclp.results.writer import Writer
@@ -33,7 +35,9 @@ class Printer(Writer):
 
             text = io.BytesIO()  # Polars would turn a closed pipe into an error of no known kind
             write_delimited(joined(self._waiting), text, "\t", header=not self._is_streaming)
-            sys.stdout.buffer.write(text.getbuffer())
+            with progress.display.cleared():
+                sys.stdout.buffer.write(text.getbuffer())
+                sys.stdout.flush()
             self._waiting, self._is_streaming = [], True
 
     def finish(self, result: Result) -> None:
@@ -63,7 +67,7 @@ def sheet_text(sheet: Sheet, style: str) -> str:
     table = tabulate(sheet.cells, sheet.header, style, disable_numparse=True, colalign=sides)
     if style == "html":
         notes = "".join(f"<p>{escape(note)}</p>" for note in sheet.notes)
-        return f"<h4>{escape(sheet.part.heading)}</h4><div>{table}</div>{notes}"
+        return f"<h4>{escape(sheet.part.heading)}</h4>{_boxed(table)}{notes}"
     return ("\n" if style == "plain" else "\n\n").join([sheet.part.heading, table, *sheet.notes])
 
 
@@ -76,13 +80,7 @@ def filled_columns(table: Columns) -> list[str]:
 
 def headline(result: Result) -> str:
     """One line on what was run, and how long it took."""
-    graph, parameters = result.graph, result.parameters
-    if height(graphs := result.groups.get("graphs", {})) > 1:
-        parts = [f"{height(graphs)} graphs"]
-    else:
-        parts = (
-            [f"{printable(graph['name'])}: {graph['vertices']:,} vertices, {graph['edges']:,} edges"] if graph else []
-        )
+    parameters, parts = result.parameters, _graphs(result)
     if result.facts.get("missing"):
         parts.append(f"not at hand: {', '.join(result.facts['missing'])}")
     if result.command == "predict":
@@ -92,8 +90,22 @@ def headline(result: Result) -> str:
         parts.append(f"inexact: common neighbours of degree above {parameters['max_degree']:,} were ignored")
     if "modularity" in result.facts:
         parts.append(f"{result.facts['communities']:,} communities, modularity {result.facts['modularity']:.4f}")
-    parts.append(f"{result.seconds['total']:.2f} s on {result.ranks} rank{'s' * (result.ranks > 1)}")
+    if result.command == "scaling":
+        *fewer, most = parameters["rank_counts"]
+        counts = ", ".join([*map(str, fewer), counted(most, "rank")])
+        parts.append(f"a {parameters['kind']} study of {parameters['studied']} on {counts}")
+    else:
+        parts.append(f"{result.seconds['total']:.2f} s on {counted(result.ranks, 'rank')}")
     return "; ".join(parts)
+
+
+def _graphs(result: Result) -> list[str]:
+    if (count := height(result.groups.get("graphs", {}))) > 1:
+        return [f"{count} graphs"]
+    if "runs" in result.groups and np.ptp(edges := result.groups["runs"]["edges"]):
+        return [f"graphs with {edges.min():,} to {edges.max():,} edges"]
+    graph = result.graph
+    return [f"{printable(graph['name'])}: {graph['vertices']:,} vertices, {graph['edges']:,} edges"] if graph else []
 
 
 def preview(result: Result, html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
@@ -101,11 +113,11 @@ def preview(result: Result, html: bool = False, most: int = _PREVIEW_ROWS, title
     shown = aligned({name: values[:most] for name, values in result.table.items()}, result.command, html)
     lines = [f"{result.command}{' of' if result.graph else ':'} {headline(result)}."] * titled
     if result.written_to:
-        lines.append(f"The rows are in {result.written_to}.")
+        lines, shown = [*lines, f"The rows are in {result.written_to}."], ""
     elif len(result) > most:
-        lines.append(f"The first {most} of {len(result):,} rows:")
+        lines.append(f"The first {most:,} of {len(result):,} rows:")
     if html and result.command != "reproduce":  # whose tables each have a box of their own
-        shown = f"<div>{shown}</div>"
+        shown = _boxed(shown)
     return f"<p>{escape(' '.join(lines))}</p>{shown}" if html else "\n".join([*lines, shown])
 
 
@@ -119,6 +131,11 @@ def printable(name: object) -> str:
     """A name must not steer a terminal, or break the XML of a figure."""
     text = str(name)
     return text if text.isprintable() else repr(text)
+
+
+def _boxed(table: str) -> str:
+    """A long or wide table scrolls. The style is inline, since a notebook has no style sheet of ours."""
+    return f'<div style="max-height: 32rem; overflow: auto">{table}</div>'
 
 
 def _cell(value: Any, column: str, command: str) -> str:

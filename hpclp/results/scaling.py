@@ -1,13 +1,14 @@
 """A scaling study, from the results of its runs."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hpclp.base.arrays import Columns
+from hpclp.base import defaults
+from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.jobs.output import joined, table_of
 from hpclp.ranks.timeline import PHASES
@@ -21,6 +22,8 @@ class Run:
     """Without its rows, which may be many."""
     digest: str
     """Of the rows."""
+    method: dict[str, Any]
+    """The options that choose the algorithm, as they were settled. Their defaults depend on the graph's size."""
 
     @classmethod
     def of(cls, name: str, result: Result) -> "Run":
@@ -36,13 +39,22 @@ class Run:
             if column.dtype == float:
                 column = np.where(np.isnan(column), np.nan, column)  # NaN has many bit patterns
             digest.update(repr(column.tolist()).encode() if column.dtype == object else column.data)
-        return cls(name, replace(result, table={}), digest.hexdigest())
+        return cls(name, replace(result, table={}), digest.hexdigest(), _method_of(result))
 
 
-def study_of(runs: Sequence[Run], weak: bool) -> Result:
+def _method_of(result: Result) -> dict[str, Any]:
+    method = {name: result.parameters.get(name) for name in ("index", "max_degree")}
+    if "centrality" in result.seconds:
+        is_small = result.graph["vertices"] <= defaults.EXACT_CENTRALITY_VERTICES
+        method["pivots"] = result.parameters["pivots"] or ("all" if is_small else defaults.PIVOTS)
+    if "auc_error" in result:
+        method["auc"] = "sampled" if (result["auc_error"] > 0).any() else "exact"
+    return method
+
+
+def study_of(runs: Iterable[Run], weak: bool) -> Result:
     """Runs on the same number of ranks are repeats. Speedups are against the smallest number."""
-    runs = sorted(runs, key=lambda run: run.result.ranks)
-    _check_alike(runs, weak)
+    runs = sorted(_alike(runs, weak), key=lambda run: run.result.ranks)
     results = [run.result for run in runs]
     repeats = {count: [one for one in results if one.ranks == count] for count in (one.ranks for one in results)}
     phases = [phase for phase in (*PHASES, "total") if any(phase in result.seconds for result in results)]
@@ -66,13 +78,15 @@ def study_of(runs: Sequence[Run], weak: bool) -> Result:
     )
 
 
-def _check_alike(runs: Sequence[Run], weak: bool) -> None:
+def _alike(runs: Iterable[Run], weak: bool) -> Iterator[Run]:
+    """Refuses a run that does not compare with the earlier ones as soon as it arrives, before more are made."""
     first_of_count: dict[int, Run] = {}
     for run in runs:
         peer = first_of_count.setdefault(run.result.ranks if weak else 0, run)
+        first = next(iter(first_of_count.values()))
         one, other, both = peer.result, run.result, f"{peer.name} and {run.name}"
-        if other.command != runs[0].result.command:
-            raise InputError(f"{runs[0].name} and {run.name} are results of different commands. Leave one out")
+        if other.command != first.result.command:
+            raise InputError(f"{first.name} and {run.name} are results of different commands. Leave one out")
         if one.graph.get("fingerprint") != other.graph.get("fingerprint"):
             cure = "Leave one out" if one.ranks == other.ranks else "Give --weak if the graph grows with the ranks"
             raise InputError(f"{both} are of different graphs. {cure}")
@@ -84,6 +98,13 @@ def _check_alike(runs: Sequence[Run], weak: bool) -> None:
                 f"{both} gave different results. Check that their input files were the same, and that an index of "
                 "your own is deterministic. Otherwise this is a fault in hpclp"
             )
+        for name, value in first.method.items():
+            if run.method.get(name) != value:
+                raise InputError(
+                    f"{first.name} and {run.name} differ in `{name}` ({value}; {run.method.get(name)}), so their "
+                    f"times do not compare. Give all the runs the same --{name.replace('_', '-')}"
+                )
+        yield run
 
 
 def _measure(repeats: Sequence[Result], phase: str) -> dict[str, Any]:
@@ -99,7 +120,7 @@ def _measure(repeats: Sequence[Result], phase: str) -> dict[str, Any]:
     }
 
 
-def _per_rank(repeats: Sequence[Result], phase: str, measure: str) -> Any:
+def _per_rank(repeats: Sequence[Result], phase: str, measure: str) -> Array:
     """The mean over the repeats, for each rank."""
     rows = joined([result.groups["supersteps"] for result in repeats])
     counts = (rows["phase"] == phase) | (phase == "total")
@@ -146,7 +167,7 @@ def _about(run: Run) -> dict[str, Any]:
     }
 
 
-def _supersteps(by_count: Iterable[Sequence[Result]]) -> Iterable[Columns]:
+def _supersteps(by_count: Iterable[Sequence[Result]]) -> Iterator[Columns]:
     for repeats in by_count:
         for repeat, result in enumerate(repeats):
             rows = result.groups["supersteps"]
