@@ -53,6 +53,15 @@ def test_the_drawing_shows_the_edges_and_the_predicted_links(links):
     assert pairs(predicted) == set(map(frozenset, zip(links["source"], links["target"], strict=True)))
 
 
+def test_no_name_in_a_crowded_drawing_covers_another():
+    crowded = hpclp.predict(nx.les_miserables_graph(), index="cn", top=30)
+    figure = hpclp.report(crowded).figures["graph"]
+    labels = figure.axes[0].texts
+    boxes = [label.get_window_extent() for label in labels]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+    assert labels[0].get_text() in (crowded["source"][0], crowded["target"][0])
+
+
 def test_an_evaluation_is_drawn_with_its_means_and_deviations(study):
     figures = hpclp.report(study).figures
     assert list(figures) == ["indices", "curves", "alpha", "ranks"]
@@ -85,6 +94,17 @@ def test_a_scaling_study_is_drawn_against_the_ideal_and_its_model_is_labelled(tm
     assert (speedup, efficiency) == ([1, 1.6, 2], [1, 0.8, 0.5])
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
     assert labels == ["measured", "more ranks than cores", "modelled", "ideal"]
+    times, efficiency = hpclp.report(hpclp.scaling(collect=files, weak=True)).figures["speedup"].axes
+    assert times.containers[0][0].get_ydata().tolist() == [8, 5, 4]
+    assert times.lines[-1].get_ydata().tolist() == [8, 8, 8]
+    assert efficiency.containers[0][0].get_ydata().tolist() == [1, 1.6, 2]
+
+
+def test_a_figure_shows_in_a_notebook_and_keeps_its_style_when_it_is_saved(tmp_path, links):
+    figure = hpclp.report(links).figures["scores"]
+    assert figure._repr_png_()[0].startswith(b"\x89PNG")
+    figure.savefig(tmp_path / "scores.pdf")
+    assert b"/Type3" not in (tmp_path / "scores.pdf").read_bytes()
 
 
 def test_names_stay_text(links, study):

@@ -26,6 +26,11 @@ def test_hdf5_gives_back_the_whole_result(study, tmp_path):
     assert loaded.to_pandas()["index"].tolist() == ["cn", "ra-cc"]
 
 
+def test_a_loop_over_a_result_is_pointed_to_its_rows(study):
+    with pytest.raises(TypeError, match=r"rows\(\)"):
+        list(study)
+
+
 def test_plain_h5py_reads_a_result(study, tmp_path):
     study.save(tmp_path / "study.h5")
     with h5py.File(tmp_path / "study.h5") as file:

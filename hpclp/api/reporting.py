@@ -71,4 +71,4 @@ def _save_figures(made: Report, folder: Path, formats: list[str]) -> None:
     for name, plot in made.plots.items():
         for kind in formats:
             with WholeFile(folder / f"{name}.{kind}") as file:
-                file.write(plot.saved_as(kind))
+                file.write(plot.figure.saved_as(kind))

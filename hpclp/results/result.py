@@ -3,7 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hpclp import __version__
 from hpclp.base.arrays import Array, Columns
@@ -46,6 +46,9 @@ class Result:
         if column not in self.table:
             raise KeyError(f"there is no column {column!r}. The columns are {', '.join(self.table)}")
         return self.table[column]
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("a result is not iterable. Use its rows(), or a column such as result['score']")
 
     def __contains__(self, column: str) -> bool:
         return column in self.table

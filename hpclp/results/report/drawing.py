@@ -1,13 +1,18 @@
 """A small graph, coloured by community, with its predicted links."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import networkx as nx
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
 
 from hpclp.base.arrays import Array, Columns
+from hpclp.base.words import counted
 from hpclp.results.report.plot import COLOURS, Plot, legend, panels, short
 from hpclp.results.result import Result
 
@@ -41,18 +46,37 @@ def plots(result: Result) -> Iterator[Plot]:
     axes.scatter(
         places[:, 0], places[:, 1], s=190 if names_fit else 30, c=fills, edgecolors="#555555", linewidths=0.5, zorder=3
     )
-    has_room = names_fit or len(names) <= _MOST_NAMED // 2
-    for vertex in range(len(names)) if has_room else np.unique(links):
-        place, offset = tuple(places[vertex]), (0, -0.5 if names_fit else 7)
-        axes.annotate(texts[vertex], place, offset, textcoords="offset points", size=7, ha="center", va="center")
+    everyone = range(len(names)) if names_fit or len(names) <= _MOST_NAMED // 2 else ()
+    style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "ha": "center", "va": "center"}
+    if not names_fit:
+        style["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
+    labels = [
+        axes.annotate(texts[vertex], tuple(places[vertex]), (0, -0.5 if names_fit else 7), **style)
+        for vertex in dict.fromkeys([*links.flat, *everyone])
+    ]
 
-    caption = f"{short(result.graph['name'])}{f' with its {len(links)} best predicted links' * (len(links) > 0)}."
+    caption = short(result.graph["name"])
+    caption += f" with its {counted(len(links), 'best predicted link')}." if len(links) else "."
     if "community" in vertices:
         handles += [_swatch(label) for label in range(min(community.max() + 1, len(_FILLS)))]
         caption += " The colours are the communities"
         caption += f", and grey all beyond the {len(_FILLS)} largest." if community.max() >= len(_FILLS) else "."
     legend(figure, handles)
+    if not names_fit and _thin_out(figure, labels):
+        caption += " Names that would cover others are left out."
     yield Plot("graph", caption, figure)
+
+
+def _thin_out(figure: Figure, labels: Sequence[Annotation]) -> bool:
+    """Removes each label that overlaps an earlier one, and tells whether there was any."""
+    figure.draw_without_rendering()
+    taken: list[Bbox] = []
+    for label in labels:
+        if (box := label.get_window_extent()).count_overlaps(taken):
+            label.remove()
+        else:
+            taken.append(box)
+    return len(taken) < len(labels)
 
 
 def _pairs(table: Columns, number: dict[object, int]) -> Array:

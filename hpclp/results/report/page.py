@@ -9,6 +9,7 @@ from html import escape
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
+from hpclp.base.words import counted
 from hpclp.results.display import headline, preview
 from hpclp.results.report import accuracy, drawing, reproduction, scores, timing
 from hpclp.results.report.plot import Plot, styled
@@ -27,7 +28,7 @@ figure { margin: 1.5rem 0; break-inside: avoid; }
 img { width: 100%; }
 figcaption, details p { color: #555; font-size: 90%; }
 summary { cursor: pointer; font-weight: 600; margin-top: .5rem; }
-details div { max-height: 32rem; overflow: auto; }
+details div { overflow: auto; }
 table { border-collapse: collapse; font-size: 88%; font-variant-numeric: tabular-nums; white-space: nowrap; }
 th, td { padding: .1rem .55rem; text-align: left; }
 th { position: sticky; top: 0; background: white; box-shadow: 0 1px #999; }
@@ -73,7 +74,7 @@ class Report:
     sections: Sequence[Section]
 
     def __repr__(self) -> str:
-        return f"<hpclp report of {len(self.sections)} results, with {len(self.plots)} figures>"
+        return f"<hpclp report of {counted(len(self.sections), 'result')}, with {counted(len(self.plots), 'figure')}>"
 
     def _repr_html_(self) -> str:
         return self._body
@@ -107,6 +108,6 @@ class Report:
 
 def _figure(plot: Plot) -> str:
     # As images, the SVGs cannot clash in their ids.
-    image, caption = base64.b64encode(plot.saved_as("svg")).decode(), escape(plot.caption)
+    image, caption = base64.b64encode(plot.figure.saved_as("svg")).decode(), escape(plot.caption)
     source = f"data:image/svg+xml;base64,{image}"
     return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>'

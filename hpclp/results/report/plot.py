@@ -20,6 +20,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 GREY = "#777777"
 WIDTH = 7.2  # inches: two columns of a journal
 
+_PIXELS_PER_INCH = 96  # of CSS
 _LONGEST_NAME = 40
 _STYLE = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -29,6 +30,7 @@ _STYLE = {
     "axes.grid": True,
     "axes.titlesize": 9,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.w_pad": 0.09,
     "figure.titlesize": 10,
     "figure.labelsize": 9,
     "font.size": 9,
@@ -46,18 +48,28 @@ _METADATA: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"Creation
 FORMATS = tuple(_METADATA)
 
 
+class StyledFigure(Figure):
+    """Keeps its style when a user saves it, and shows in a notebook that has not loaded pyplot."""
+
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **keywords)
+
+    def saved_as(self, kind: str) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format=kind, metadata=_METADATA[kind])
+        return file.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.saved_as("png"), {"width": round(self.get_figwidth() * _PIXELS_PER_INCH)}
+
+
 @dataclass(frozen=True)
 class Plot:
     name: str
     """For its file. It holds no text of the user's."""
     caption: str
-    figure: Figure
-
-    def saved_as(self, kind: str) -> bytes:
-        file = io.BytesIO()
-        with styled():
-            self.figure.savefig(file, format=kind, metadata=_METADATA[kind])
-        return file.getvalue()
+    figure: StyledFigure
 
 
 @contextlib.contextmanager
@@ -66,10 +78,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panels(count: int, height: float, title: str = "", columns: int = 4, **sharing: bool) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, height: float, title: str = "", columns: int = 4, **sharing: bool
+) -> tuple[StyledFigure, list[Axes]]:
     """A grid of `count` axes, in rows of `height` inches."""
     rows, columns = math.ceil(count / columns), min(count, columns)
-    figure = Figure((WIDTH, rows * height + 0.5), layout="constrained")
+    figure = StyledFigure((WIDTH, rows * height + 0.5), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
     for spare in axes[count:]:
         spare.remove()

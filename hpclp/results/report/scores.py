@@ -56,12 +56,13 @@ def _communities(summary: Columns) -> Plot:
         if count <= _MOST_BARS:
             panel.bar(summary["community"], summary[name])
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            panel.locator_params("y", integer=name == "size")
             panel.set(xlabel="community", ylabel=label)
         else:
             _by_place(panel, summary[name])
             panel.set(xlabel="place", ylabel=label)
     order = "numbered by falling size" if count <= _MOST_BARS else "each measure in falling order"
-    return Plot("communities", f"The {count:,} communities, {order}.", figure)
+    return Plot("communities", f"The communities, {count:,} in all, {order}.", figure)
 
 
 def _by_place(axes: Axes, values: Array) -> None:

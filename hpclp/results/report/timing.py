@@ -1,6 +1,7 @@
 """Where each rank's time went, and how a job scales."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,14 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from hpclp.base.arrays import Array, Columns
+from hpclp.base.words import counted
 from hpclp.ranks.timeline import PHASES
 from hpclp.results.report.plot import COLOURS, GREY, Plot, legend, logarithmic, panels
 from hpclp.results.result import Result
 
-# A phase has the same colour in every plot.
-_COLOUR_OF = dict(zip(PHASES, colormaps["tab20"]([*range(0, 14, 2), 16, 18, 1, 3, 5, 7, 9, 11]), strict=False))
-_COLOUR_OF["other"] = "#cccccc"
+# A phase has the same colour in every plot. Those that most jobs have get the strong half of the palette.
+_COMMON = ("walk", "reduce", "louvain", "centrality", "read", "write", "labels", "other", "split", "lists")
+_COLOUR_OF = dict(zip(_COMMON, colormaps["tab20"](range(0, 20, 2)), strict=True))
+_COLOUR_OF |= zip(
+    (phase for phase in PHASES if phase not in _COMMON), colormaps["tab20"](range(1, 20, 2)), strict=False
+)
 _SUPERSTEPS = {"labels": "1 labels", "lists": "2 lists", "walk": "3 walk", "reduce": "4 reduce"}
+_ROOM_OF_A_LABEL = 0.09  # as a share of the axis
 
 
 def plots(result: Result) -> Iterator[Plot]:
@@ -23,12 +29,12 @@ def plots(result: Result) -> Iterator[Plot]:
         yield _speedup(result)
         yield _phases(result)
         rows = result.groups["supersteps"]
-        yield _per_rank(_where(rows, rows["ranks"] == rows["ranks"].max()))
+        yield _per_rank(_where(rows, rows["ranks"] == result.ranks), f" in the runs on {counted(result.ranks, 'rank')}")
     elif result.command not in ("datasets", "reproduce") and "supersteps" in result.groups:
         yield _per_rank(result.groups["supersteps"])
 
 
-def _per_rank(rows: Columns) -> Plot:
+def _per_rank(rows: Columns, which: str = "") -> Plot:
     count = int(rows["rank"].max()) + 1
     repeats = int(rows["repeat"].max()) + 1 if "repeat" in rows else 1
     figure, axes = panels(2, min(0.7 + 0.2 * count, 5) + 0.5, sharex=True, sharey=True)
@@ -44,9 +50,8 @@ def _per_rank(rows: Columns) -> Plot:
     axes[0].set(ylabel="rank", ylim=(count - 0.5, -0.5))
     axes[0].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(figure, bars, "outside lower center", 6)
-    caption = (
-        "Each rank's time by phase. Wall time includes communication and waiting, and CPU time is computing alone."
-    )
+    caption = f"Each rank's time by phase{which}."
+    caption += " Wall time includes communication and waiting, and CPU time is computing alone."
     if _SUPERSTEPS.keys() & set(rows["phase"]):
         caption += " The numbered phases are the four supersteps of the scoring."
     return Plot("ranks", caption, figure)
@@ -54,30 +59,41 @@ def _per_rank(rows: Columns) -> Plot:
 
 def _speedup(result: Result) -> Plot:
     total = _where(result.table, result["phase"] == "total")
-    counts, crowded = total["ranks"], total["oversubscribed"].astype(bool)
-    ideal, is_weak = counts / counts[0], result.parameters["kind"] == "weak"
-    figure, axes = panels(2, 2.8, f"{result.parameters['kind'].capitalize()} scaling")
-    for panel, divisor in zip(axes, (1, ideal), strict=True):
-        measured = total["speedup"] / divisor
-        spread = np.nan_to_num(measured * total["seconds_std"] / total["seconds"])
-        handles: list = [panel.errorbar(counts, measured, spread, fmt="o-", color=COLOURS[0], label="measured")]
-        if crowded.any():
-            hollow = panel.scatter(counts[crowded], measured[crowded], c="white", edgecolors=COLOURS[0], zorder=3)
-            hollow.set_label("more ranks than cores")
-            handles.append(hollow)
-        handles += panel.plot(counts, total["modelled_speedup"] / divisor, "s--", color=COLOURS[1], label="modelled")
-        handles += panel.plot(counts, ideal / divisor, ":", color=GREY, label="ideal")
-        _by_ranks(panel, counts)
-    logarithmic(axes[0], "y")
-    axes[0].set_ylabel("scaled speedup" if is_weak else "speedup")
-    axes[1].set_ylabel("efficiency")
-    axes[1].set_ylim(bottom=0)
+    counts, seconds = total["ranks"], total["seconds"]
+    measured, modelled, ideal = total["speedup"], total["modelled_speedup"], counts / counts[0]
+    figure, (first, efficiency) = panels(2, 2.8, f"{result.parameters['kind'].capitalize()} scaling")
+    caption = f"Against the run on {counted(counts[0], 'rank')}."
+    if result.parameters["kind"] == "weak":
+        _against_ideal(first, total, seconds, total["modelled_seconds"], np.full(len(counts), seconds[0]))
+        first.set(ylabel="seconds", ylim=(0, None))
+        caption += " The work grows with the ranks, so the ideal time is constant."
+    else:
+        _against_ideal(first, total, measured, modelled, ideal)
+        logarithmic(first, "y")
+        first.set_ylabel("speedup")
+    handles = _against_ideal(efficiency, total, measured / ideal, modelled / ideal, np.ones(len(counts)))
+    efficiency.set(ylabel="efficiency", ylim=(0, None))
     legend(figure, handles, "outside lower center", 4)
-    caption = (
-        f"Against the run on {counts[0]} rank{'s' * int(counts[0] > 1)}. The modelled curve is no measurement: it adds "
-        "up the slowest rank's CPU time in each superstep and an assumed cost of its messages."
+    caption += (
+        " The modelled curve is no measurement: it adds up the slowest rank's CPU time in each superstep and an "
+        "assumed cost of its messages."
     )
     return Plot("speedup", caption, figure)
+
+
+def _against_ideal(axes: Axes, total: Columns, measured: Array, modelled: Array, ideal: Array) -> list[Any]:
+    """Returns what the legend is to name."""
+    counts, crowded = total["ranks"], total["oversubscribed"].astype(bool)
+    spread = np.nan_to_num(measured * total["seconds_std"] / total["seconds"])
+    handles: list[Any] = [axes.errorbar(counts, measured, spread, fmt="o-", color=COLOURS[0], label="measured")]
+    if crowded.any():
+        hollow = axes.scatter(counts[crowded], measured[crowded], c="white", edgecolors=COLOURS[0], zorder=3)
+        hollow.set_label("more ranks than cores")
+        handles.append(hollow)
+    handles += axes.plot(counts, modelled, "s--", color=COLOURS[1], label="modelled")
+    handles += axes.plot(counts, ideal, ":", color=GREY, label="ideal")
+    _by_ranks(axes, counts)
+    return handles
 
 
 def _phases(result: Result) -> Plot:
@@ -99,7 +115,11 @@ def _phases(result: Result) -> Plot:
 
 def _by_ranks(axes: Axes, counts: Array) -> None:
     axes.set(xscale="log", xlabel="ranks")
-    axes.set_xticks(counts, map(str, counts))
+    named = [counts[-1]]
+    for count in counts[::-1]:  # close counts, such as 14, 15 and 16, have no room for a label each
+        if named[-1] / count > (counts[-1] / counts[0]) ** _ROOM_OF_A_LABEL:
+            named.append(count)
+    axes.set_xticks(counts, [str(count) if count in named else "" for count in counts])
     axes.xaxis.set_minor_locator(NullLocator())
 
 
