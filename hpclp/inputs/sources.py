@@ -12,11 +12,9 @@ from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph, Origin
 from hpclp.inputs.catalogue import BUILT_IN
 from hpclp.inputs.files.paths import find_files
-from hpclp.inputs.files.read import read_files
 from hpclp.inputs.listing import VERTEX_ONLY, Listing, ReadOptions, Request
 from hpclp.inputs.names.sharing import from_rank_0
 from hpclp.inputs.objects.kinds import rows_of
-from hpclp.inputs.text.sample import first_rows
 from hpclp.ranks.communicator import Ranks
 
 
@@ -31,10 +29,11 @@ def listing_of(source: Any, ranks: Ranks, request: Request) -> Listing:
     with ranks.agreed():
         paths = _find(name, request) if ranks.is_root else []
     if paths := ranks.broadcast(paths):
+        from hpclp.inputs.files.read import read_files
+
         return read_files(name, paths, ranks, request)
     if request.wanted == VERTEX_ONLY and ranks.broadcast(isinstance(source, str)):
-        listed = [cell for row in first_rows(name.encode(), ",", False, name.count(",") + 1) for cell in row.cells]
-        return from_rank_0(ranks, lambda: rows_of(listed, request))
+        return from_rank_0(ranks, lambda: rows_of(_between_commas(name), request))
     if name == BUILT_IN:
         return replace(from_rank_0(ranks, lambda: rows_of(_karate(), request)), origin=Origin(name))
     raise InputError(
@@ -62,6 +61,13 @@ def _find(name: str, request: Request) -> list[Path]:
     if request.wanted == VERTEX_ONLY or name == BUILT_IN:  # not a pattern, a folder or a data set
         return [Path(name).expanduser()] if os.path.isfile(os.path.expanduser(name)) else []  # noqa: PTH111, PTH113
     return find_files(name)
+
+
+def _between_commas(text: str) -> list[str]:
+    """Quoted and padded as in a file."""
+    from hpclp.inputs.text.sample import first_rows
+
+    return [cell for row in first_rows(text.encode(), ",", False, text.count(",") + 1) for cell in row.cells]
 
 
 def _karate() -> Any:

@@ -163,6 +163,7 @@ def test_stored_zeros_are_no_edges_and_stay_stored(layout):
         ([[0, 1, 1], [1, 0, 0], [1, 0, 0]], "csr_array"),
         (([0, 1, 2], [1, 2, 3]), "(m, 2)"),
         ([(0, 1, 2, 3, 4), (1, 2, 3, 4, 5)], "(m, 2)"),
+        (pd.DataFrame({"a": [1, 2]}), "only 1 column"),
         ([{"x", "y", "z"}], "no pair"),
         (["ab", "cd"], "pair"),
         ([([1], [2])], "hashable"),

@@ -9,7 +9,7 @@ from hpclp.inputs.listing import BadRowError, Listing, Request
 from hpclp.inputs.names.columns import integers_if_plain
 from hpclp.inputs.names.values import names_of
 from hpclp.inputs.room import Room
-from hpclp.inputs.tables.selection import Selection
+from hpclp.inputs.tables.selection import Selection, require_width
 from hpclp.ranks.communicator import Ranks
 
 
@@ -18,6 +18,7 @@ def read_parquet(path: Path, ranks: Ranks, request: Request) -> Listing:
         try:
             scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
             titles, total = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+            require_width(len(titles), request)
             selection, share = Selection.of(titles, len(titles), request), ranks.share(total)
             Room(ranks, request.limit, total // ranks.size).check(1 / ranks.size)
             table = scan.select(pl.nth(selection.positions))[share].collect()

@@ -9,13 +9,14 @@ import numpy as np
 from hpclp.inputs.listing import Listing, Request, no_names
 from hpclp.inputs.names.columns import of_one_kind
 from hpclp.inputs.names.values import names_of
-from hpclp.inputs.tables.selection import Selection
+from hpclp.inputs.tables.selection import Selection, require_width
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 def of_table(titles: Sequence[str], columns: Sequence[Any], request: Request, vertices: Any = None) -> Listing:
+    require_width(len(columns), request)
     selection = Selection.of(titles, len(columns), request)
     names = [names_of(columns[at]) for at in selection.names]
     *names, vertices = of_one_kind([*names, no_names() if vertices is None else vertices])

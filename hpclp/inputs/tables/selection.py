@@ -32,8 +32,6 @@ class Selection:
     def of(cls, titles: Sequence[str], width: int, request: Request) -> "Selection":
         """For a table of `width` columns, whose `titles` are empty if it has none."""
         options = request.options
-        if width < len(request.wanted):
-            raise InputError(f"each row needs a {' and a '.join(request.wanted)}, and there is only {width} column")
         find = functools.partial(position_of, titles=titles, width=width)
         names = tuple(find(end, option="--columns") for end in chosen_ends(options)) or name_columns(titles, request)
         if len(set(names)) < len(names):
@@ -62,6 +60,12 @@ class Selection:
         times = None if self.time is None else times_of(cells_at(self.time), decimal_comma)
         met = [np.all([one.holds(cells_at(at), decimal_comma) for at, one in group], axis=0) for group in self.where]
         return Listing(tuple(names), times=times, kept=np.any(met, axis=0) if met else None, origin=self.origin)
+
+
+def require_width(width: int, request: Request) -> None:
+    """For tables other than text, where a short row is reported by its line."""
+    if width < len(request.wanted):
+        raise InputError(f"each row needs a {' and a '.join(request.wanted)}, and there is only {width} column")
 
 
 def chosen_ends(options: ReadOptions) -> list[str | int]:

@@ -77,6 +77,9 @@ def name_columns(titles: Sequence[str], request: Request) -> tuple[int, ...]:
     if ends[0] is None or ends[1] is None or ends[0] == ends[1]:
         if not any(others[at] for at in leading):
             return leading
+        rest = sorted((at for at in range(first, len(titles)) if not others[at]), key=plain.__getitem__)
+        if len(rest) == 2 and are_twins([titles[at] for at in rest]):
+            return tuple(rest)
     elif all(others[first : min(ends[0], ends[1])]):
         return ends[0], ends[1]
     cure = request.cure("Choose two with --columns A,B", "Call them source and target")

@@ -10,7 +10,12 @@ from hpclp.inputs.tables.selection import Selection, titles_asked_for
 from hpclp.inputs.tables.titles import is_usual_title
 from hpclp.inputs.text.fields import BLANKS, split
 from hpclp.inputs.text.header import Verdict, find_header
-from hpclp.inputs.text.lookalikes import refuse_floats_beside_integers, refuse_other_tables, refuse_second_header
+from hpclp.inputs.text.lookalikes import (
+    refuse_floats_beside_integers,
+    refuse_other_tables,
+    refuse_second_header,
+    refuse_weights_as_names,
+)
 from hpclp.inputs.text.sample import Row, first_rows, is_number, usual_width
 from hpclp.inputs.text.separators import separator_of
 from hpclp.inputs.text.tokenizer import WORDY
@@ -64,10 +69,12 @@ def sniff(head: bytes, request: Request, like: Dialect | None = None) -> Dialect
     if body and not titles and options.columns is None:
         refuse_other_tables(body, separator, request)
     if body:
-        selection = Selection.of(titles, max(width, len(titles), *(len(row.cells) for row in body)), request)
+        selection = Selection.of(titles, max(len(titles), *(len(row.cells) for row in body)), request)
     else:  # an empty part need not have the columns that the options name
         selection = Selection.of([], width, Request(wanted=request.wanted))
     refuse_floats_beside_integers(body, selection)
+    if options.columns is None and request.wanted == PAIR:
+        refuse_weights_as_names(body, selection, request)
     if header and options.header is None and request.graph is None and titles[:2] != list(PAIR):
         refuse_second_header(body, selection)
 

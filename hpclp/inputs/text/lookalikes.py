@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hpclp.base.errors import InputError
 from hpclp.inputs.listing import Request
 from hpclp.inputs.tables.selection import Selection
+from hpclp.inputs.tables.titles import is_weight
 from hpclp.inputs.text.fields import BLANKS
 from hpclp.inputs.text.sample import Row, is_number
 
@@ -43,6 +44,15 @@ def refuse_second_header(body: Sequence[Row], selection: Selection) -> None:
             f"the row {' '.join(body[0].cells)!r} under the header is the only one without numbers. Remove it, or "
             "give --header if it is an edge"
         )
+
+
+def refuse_weights_as_names(body: Sequence[Row], selection: Selection, request: Request) -> None:
+    """As in a table of vertices and their scores."""
+    for at, title in zip(selection.names, selection.origin.titles, strict=False):
+        cells = [row.cells[at] for row in body if at < len(row.cells)]
+        if is_weight(title) and all(map(is_number, cells)) and any(re.search(r"[.,]\d*[1-9]", cell) for cell in cells):
+            cure = request.cure("If it names vertices, give --columns", "If it names vertices, call it target")
+            raise InputError(f"the column {title!r} looks like weights, and an edge needs two names. {cure}")
 
 
 def refuse_floats_beside_integers(body: Sequence[Row], selection: Selection) -> None:
