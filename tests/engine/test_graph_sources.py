@@ -99,6 +99,10 @@ def test_integers_beyond_64_bits_stay_themselves(large):
     assert names(hpclp.read([(1, large), (np.int8(2), 1)])) == sorted([1, 2, large])
 
 
+def test_strings_that_are_no_unicode_stay_themselves():
+    assert names(hpclp.read([("a\udcff", "b")])) == ["a\udcff", "b"]
+
+
 def test_some_of_the_labels_keep_the_order_that_they_had_among_all():
     graph = hpclp.read([(2, 10), (10, (0, 1))])
     assert graph.names.only(np.arange(2)).at(np.arange(2)).tolist() == names(graph)[:2] == [10, 2]

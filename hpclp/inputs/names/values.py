@@ -41,7 +41,8 @@ def _of_list(values: Sequence[Any]) -> NameColumn:
     elif types <= {str, np.str_}:
         import polars as pl
 
-        return pl.Series(values, dtype=pl.String)
+        with contextlib.suppress(UnicodeEncodeError):  # such as a file name from `os.listdir`, which stays a label
+            return pl.Series(values, dtype=pl.String)
     try:
         set(values)
     except TypeError as error:
