@@ -14,13 +14,15 @@ from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo, halo_of
 from hpclp.graph.rows import NO_VALUES, Rows, look_up
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
+from hpclp.supersteps.best_few import Scored
 from hpclp.supersteps.ceilings import find_ceilings
-from hpclp.supersteps.heap import Scored
 from hpclp.supersteps.intersect import pair_sums
-from hpclp.supersteps.pruned_walk import THRIFT, Goal, Hubs, walk_best
+from hpclp.supersteps.locality import clustered
+from hpclp.supersteps.pruned_walk import THRIFT, Goal, Workspace, walk_best
 from hpclp.supersteps.rounds import Round, pair_rounds, rounds
 from hpclp.supersteps.search import Reducer, Search
-from hpclp.supersteps.walk import Scratch, Sums, Terms, walk_all
+from hpclp.supersteps.top import Top
+from hpclp.supersteps.walk import Neighbourhood, Scratch, Sums, Terms, walk_all
 
 # Rank counts look up large tables, and gain from bringing each into the cache seldom.
 _COUNTED_BATCH = 2**18
@@ -115,23 +117,25 @@ class TwoHopScorer(WalkScorer):
         terms = self._terms(walk, halo)
         with ranks.phase("labels"):
             near, ceilings = halo.renumbered(walk.near), np.empty(graph.rows.height, np.int64)
-            sources, term = halo.slots(graph.partition.own_vertices()), np.empty_like(terms.factor)
-            find_ceilings(sources, near, terms, _greatest_values(walk, halo), _address(walk), term, ceilings)
+            sources = halo.slots(graph.partition.own_vertices())
+            find_ceilings(sources, near, terms, _greatest_values(walk, halo), _address(walk), ceilings)
             everyones = halo.values(ceilings)
 
         def search_above_floor() -> None:
             with ranks.phase("lists"):
                 far = self._onward(walk.far, look_up(everyones >= reducer.floor(), near.indices))
             chosen = np.flatnonzero(ceilings >= reducer.floor()).astype(VERTEX)
-            self._search_best(walk, search, reducer, far, chosen, ceilings)
+            self._search_best(walk, search, reducer, far, chosen)
 
-        if rehearsal := reducer.rehearsal(1 / _REHEARSED):
+        if isinstance(reducer, Top):
+            rehearsal = reducer.rehearsal(1 / _REHEARSED)
             sample = np.arange(0, graph.rows.height, _REHEARSED, dtype=VERTEX)
-            self._search_best(walk, search, rehearsal, None, sample, ceilings)
+            self._search_best(walk, search, rehearsal, chosen=sample, sifts=True)
             reducer.guess_floor(rehearsal)
-        search_above_floor()
-        if reducer.retract_guess():
             search_above_floor()
+            if not reducer.retract_guess():
+                return
+        search_above_floor()
 
     def _search_best(
         self,
@@ -140,30 +144,33 @@ class TwoHopScorer(WalkScorer):
         reducer: Reducer,
         far: Rows | None = None,
         chosen: Array | None = None,
-        ceilings: Array | None = None,
+        sifts: bool = False,
     ) -> None:
         graph, budget = self.training.graph, self.training.budget
-        far = self._onward(walk.far) if far is None else far
-        for round in rounds(graph, search, budget, near=walk.near, far=far, chosen=chosen, per_source=ceilings):
-            self._walk_best(walk, search, reducer, round)
+        far, keep = self._onward(walk.far) if far is None else far, min(search.per_vertex, graph.vertices)
+        clusters = keep > 0 and 2 * two_hop_paths(graph) >= THRIFT.paths_to_cluster
+        for round in rounds(graph, search, budget, near=walk.near, far=far, chosen=chosen):
+            terms = self._terms(walk, round.halo)
+            if clusters and round.halo.size > THRIFT.cached_slots:
+                with graph.ranks.phase("lists"):
+                    round = clustered(round, terms)
+            goal = Goal(0, keep, search.keep_ties, sifts, _address(walk), _greatest_values(walk, round.halo), THRIFT)
+            self._walk_best(view_of(round, search), terms, goal, reducer, round)
+            del terms, goal
             with graph.ranks.phase("reduce"):
                 reducer.end_round(round)
             del round  # before the next one's lists arrive
 
-    def _walk_best(self, walk: Pass, search: Search, reducer: Reducer, round: Round) -> None:
-        graph, view, terms = self.training.graph, view_of(round, search), self._terms(walk, round.halo)
-        scratch = Scratch.for_round(round.halo.size, len(terms.central))
-        hubs, out = Hubs.with_room(len(terms.weight)), Scored.with_room(BATCH + round.halo.size)
-        keep, ceilings = min(search.per_vertex, graph.vertices), round.values.astype(np.int64, copy=False)
-        goal = Goal(0, keep, search.keep_ties, _address(walk), ceilings, _greatest_values(walk, round.halo), THRIFT)
-        enough = BATCH if keep else BATCH // 8  # short batches let the floor rise
+    def _walk_best(self, view: Neighbourhood, terms: Terms, goal: Goal, reducer: Reducer, round: Round) -> None:
+        space, out = Workspace.for_round(view, terms, THRIFT), Scored.with_room(BATCH + round.halo.size)
+        enough = BATCH if goal.keep else BATCH // 8  # short batches let the floor rise
 
         def step(start: int) -> tuple[int, int]:
             floor = reducer.floor(int(round.halo.vertices(round.sources[start : start + 1])[0]))
-            return walk_best(view, terms, scratch, goal._replace(floor=floor), hubs, out, enough, start)
+            return walk_best(view, terms, goal._replace(floor=floor), space, out, enough, start)
 
         for filled in self._batches(round, step):
-            with graph.ranks.phase("reduce"):
+            with self.training.graph.ranks.phase("reduce"):
                 reducer.add(candidates_of(round, out, filled)._replace(are_best=True), out.score[:filled])
 
     def _terms(self, walk: Pass, halo: Halo) -> Terms:

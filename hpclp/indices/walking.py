@@ -6,7 +6,7 @@ from hpclp.base.arrays import Array
 from hpclp.graph.rows import Rows
 from hpclp.indices.index import Scorer
 from hpclp.ranks.progress import Progress
-from hpclp.supersteps.heap import Scored
+from hpclp.supersteps.best_few import Scored
 from hpclp.supersteps.rounds import Round
 from hpclp.supersteps.search import Candidates, Search
 from hpclp.supersteps.walk import Neighbourhood, Sums

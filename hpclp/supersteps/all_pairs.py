@@ -10,7 +10,7 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import CompleteHalo
-from hpclp.graph.rows import NO_VALUES, Rows
+from hpclp.graph.rows import Rows
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.progress import Progress
 from hpclp.supersteps.rounds import Deal, Round, own_sources
@@ -31,7 +31,7 @@ def block_rounds(ranks: Ranks, whole: Graph, search: Search, cuts: Array) -> Ite
             if bounds[0] < bounds[-1] or first == 0:  # even a search without sources has a round
                 sources = chosen[bounds[ranks.rank] : bounds[ranks.rank + 1]]
                 near, left_out = whole.rows.take(sources), excluded.take(sources)
-                yield Round(halo, sources, near, whole.rows, left_out, NO_VALUES, deal)
+                yield Round(halo, sources, near, whole.rows, left_out, deal)
             progress.advance(ranks.size)
 
 

@@ -4,7 +4,8 @@ from hpclp.base.arrays import Array
 from hpclp.base.bits import call_address, tie_key
 from hpclp.base.jit import inlined, kernel, u64
 from hpclp.graph.rows import Rows
-from hpclp.supersteps.walk import INTER, INTRA, Terms, set_terms, shared_label
+from hpclp.supersteps.lists import entries_of, length_of
+from hpclp.supersteps.walk import INTER, INTRA, Terms, shared_label, weight_of
 
 
 @inlined
@@ -23,24 +24,27 @@ def ceiling(total: float, largest: float, terms: int, degree: float, divisor: in
 
 
 @inlined
-def greatest_term(near: Rows, terms: Terms, greatest_value: Array, term: Array, source: int, arc: int) -> float:
+def greatest_term(near: Rows, terms: Terms, greatest_value: Array, source: int, arc: int) -> float:
     """The most that a path which begins with this arc can add to the numerator."""
     middle, last = near.indices[u64(arc)], len(terms.central) - 1
     if len(near.values):
         return near.values[u64(arc)] + greatest_value[middle]
-    set_terms(terms, middle, term)
-    return max(term[INTER, last], term[INTRA, last] if shared_label(terms, source, middle) >= 0 else 0.0)
+    intra = terms.factor[INTRA, last] if shared_label(terms, source, middle) >= 0 else 0.0
+    return weight_of(terms, middle, last) * max(terms.factor[INTER, last], intra)
+
+
+@inlined
+def ceiling_key(near: Rows, terms: Terms, greatest_value: Array, divisor: int, source: int, position: int) -> int:
+    """A tie key that none of a source's pairs can pass."""
+    total = largest = 0.0
+    for arc in entries_of(near, position):
+        most = greatest_term(near, terms, greatest_value, source, arc)
+        total, largest = total + most, max(largest, most)
+    degree = length_of(near, position)
+    return tie_key(ceiling(total, largest, degree, float(degree), divisor))
 
 
 @kernel
-def find_ceilings(
-    sources: Array, near: Rows, terms: Terms, greatest_value: Array, divisor: int, term: Array, keys: Array
-) -> None:
-    """For each source, a tie key that none of its pairs can pass."""
+def find_ceilings(sources: Array, near: Rows, terms: Terms, greatest_value: Array, divisor: int, keys: Array) -> None:
     for position in range(len(sources)):
-        start, stop = near.indptr[position], near.indptr[position + 1]
-        total = largest = 0.0
-        for arc in range(start, stop):
-            most = greatest_term(near, terms, greatest_value, term, sources[position], arc)
-            total, largest = total + most, max(largest, most)
-        keys[position] = tie_key(ceiling(total, largest, stop - start, float(stop - start), divisor))
+        keys[position] = ceiling_key(near, terms, greatest_value, divisor, sources[position], position)

@@ -5,27 +5,46 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.bits import tie_key
 from hpclp.base.jit import kernel
-from hpclp.supersteps.heap import Scored, offer
-from hpclp.supersteps.search import Candidates, Reducer, Search
+from hpclp.supersteps.best_few import Scored, is_crowded, keep_best, put
+from hpclp.supersteps.search import NO_FLOOR, Candidates, Reducer, Search
 
 
 def feed(reducer: Reducer, search: Search, candidates: Candidates, scores: Array) -> None:
     """Adds a batch. A reducer that keeps ties sorts all that it gets, so it gets nothing below a last place."""
     if search.keep_ties:
-        kept, heap = np.empty(len(scores), bool), Scored.with_room(min(search.per_vertex, len(scores)))
-        _mark_placed(candidates.sources, scores, heap, kept)
-        candidates, scores = Candidates(candidates.sources[kept], candidates.targets[kept]), scores[kept]
+        candidates, scores = best_per_source(candidates, scores, search.per_vertex, keep_ties=True)
     reducer.add(candidates, scores)
 
 
+def best_per_source(candidates: Candidates, scores: Array, count: int, keep_ties: bool) -> tuple[Candidates, Array]:
+    """Each source's `count` best that do not score 0, in order; or in any order with all that tie with the last."""
+    best = Scored.with_room(len(scores))
+    filled = _take_best(candidates.sources, candidates.targets, np.ascontiguousarray(scores), count, keep_ties, best)
+    return Candidates(best.source[:filled], best.target[:filled], are_best=not keep_ties), best.score[:filled]
+
+
 @kernel
-def _mark_placed(sources: Array, scores: Array, heap: Scored, kept: Array) -> None:
-    first = size = 0
-    for position in range(len(scores)):
-        key = tie_key(scores[position])
-        if key != 0:
-            size = offer(heap, 0, size, len(heap.key), key, 0, 0.0)
-        if position + 1 == len(scores) or sources[position + 1] != sources[position]:
-            for item in range(first, position + 1):
-                kept[item] = size > 0 and tie_key(scores[item]) >= heap.key[0]
-            first, size = position + 1, 0
+def _take_best(sources: Array, targets: Array, scores: Array, count: int, keep_ties: bool, best: Scored) -> int:
+    filled = first = 0
+    while first < len(scores):
+        stop, size, bar = first, 0, NO_FLOOR
+        while stop < len(scores) and sources[stop] == sources[first]:
+            key = tie_key(scores[stop])
+            if key >= bar and key != 0:
+                put(best, filled + size, key, targets[stop], scores[stop])
+                size += 1
+                if is_crowded(size, count):
+                    size = keep_best(best, filled, size, count)
+                    bar = best.key[filled + size - 1]
+            stop += 1
+        size = keep_best(best, filled, size, count)
+        if keep_ties and size == count:
+            bar, size = best.key[filled + size - 1], 0
+            for item in range(first, stop):
+                key = tie_key(scores[item])
+                put(best, filled + size, key, targets[item], scores[item])
+                size += key >= bar and key != 0
+        for column in range(filled, filled + size):
+            best.source[column] = sources[first]
+        filled, first = filled + size, stop
+    return filled

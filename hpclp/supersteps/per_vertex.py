@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import tie_key
-from hpclp.base.jit import kernel
+from hpclp.base.arrays import VERTEX, Array, run_starts
+from hpclp.graph.rows import Rows
 from hpclp.ranks.communicator import Ranks
-from hpclp.supersteps.heap import Scored, offer, sort_best_first
+from hpclp.supersteps.last_place import best_per_source
 from hpclp.supersteps.rounds import Round
 from hpclp.supersteps.search import Candidates, Reducer
 
@@ -25,11 +24,9 @@ class PerVertex(Reducer):
         self._forget()
 
     def add(self, candidates: Candidates, scores: Array) -> None:
-        columns = (candidates.sources, candidates.targets, scores)
         if not candidates.are_best:
-            best = Scored.with_room(len(scores))
-            filled = _keep_best(*columns, self._count, best)
-            columns = (best.source[:filled], best.target[:filled], best.score[:filled])
+            candidates, scores = best_per_source(candidates, scores, self._count, keep_ties=False)
+        columns = (candidates.sources, candidates.targets, scores)
         start, self._filled = self._filled, self._filled + len(columns[0])
         for at, column in enumerate(columns):
             if self._filled > len(self._columns[at]):
@@ -43,7 +40,7 @@ class PerVertex(Reducer):
 
     def end_round(self, round: Round) -> None:
         ranks, deal = self._ranks, round.deal
-        columns = self.held()
+        columns = self.held() if round.in_order else _by_source(*self.held())
         self._forget()
         bounds = np.searchsorted(columns[0], deal.cuts.astype(VERTEX))
         counts = ranks.sum(np.diff(bounds))
@@ -59,16 +56,8 @@ class PerVertex(Reducer):
         self._filled = 0
 
 
-@kernel
-def _keep_best(sources: Array, targets: Array, scores: Array, count: int, best: Scored) -> int:
-    filled = size = 0
-    for position in range(len(scores)):
-        key = tie_key(scores[position])
-        if key != 0:
-            size = offer(best, filled, size, count, key, targets[position], scores[position])
-        if position + 1 == len(scores) or sources[position + 1] != sources[position]:
-            sort_best_first(best, filled, size, count)
-            for column in range(filled, filled + size):
-                best.source[column] = sources[position]
-            filled, size = filled + size, 0
-    return filled
+def _by_source(sources: Array, targets: Array, scores: Array) -> list[Array]:
+    starts = np.flatnonzero(run_starts(sources))
+    order = np.argsort(sources[starts]).astype(VERTEX)
+    rows = Rows(np.append(starts, len(sources)), targets, scores).take(order)
+    return [rows.per_entry(sources[starts[order]]), rows.indices, rows.values]

@@ -4,7 +4,7 @@ A round is a range of sources, as wide as the memory budget allows. Its lists ar
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,9 +52,13 @@ class Round:
     """A row per slot. Those within `hops - 1` steps of a source are filled."""
     excluded: Rows
     """For each source, the pairs that the search leaves out besides its edges."""
-    values: Array
-    """For each source, its item of `per_source`."""
     deal: Deal
+    in_order: bool = True
+    """Whether the sources rise."""
+
+    def reordered(self, order: Array) -> "Round":
+        near, excluded = self.near.take(order), self.excluded.take(order)
+        return replace(self, sources=self.sources[order], near=near, excluded=excluded, in_order=False)
 
 
 def rounds(
@@ -65,13 +69,12 @@ def rounds(
     near: Rows | None = None,
     far: Rows | None = None,
     chosen: Array | None = None,
-    per_source: Array | None = None,
     hops: int = 2,
 ) -> Iterator[Round]:
     """The neighbourhoods of this rank's share of the search's sources. Collective: every rank has as many rounds.
 
     `near` and `far` replace the own lists for the first step and for the later ones, to add values or drop entries.
-    `chosen` lists the own rows to start from, and `per_source` is a number for each own row that travels with it.
+    `chosen` lists the own rows to start from.
     """
     ranks, partition = graph.ranks, graph.partition
     near, far = (graph.rows if rows is None else rows for rows in (near, far))
@@ -87,7 +90,6 @@ def rounds(
         sources = delivery.values(partition.own_vertices())
         near = delivery.rows(near)
         excluded = Rows.empty(len(sources)) if search.excluded is None else delivery.rows(search.excluded.rows)
-        values = np.empty(0) if per_source is None else delivery.values(per_source)
         plan.prepare(near)
 
     start, reached = 0, 0
@@ -100,7 +102,7 @@ def rounds(
                 block, left_out = near.block(start, stop), excluded.block(start, stop)
                 halo, fetched = plan.fetch(block, sources[start:stop], left_out.indices)
                 block, left_out = halo.renumbered(block), halo.renumbered(left_out)
-            yield Round(halo, halo.slots(sources[start:stop]), block, fetched, left_out, values[start:stop], deal)
+            yield Round(halo, halo.slots(sources[start:stop]), block, fetched, left_out, deal)
             del halo, fetched, block, left_out
             if limit < partition.vertices:
                 progress.advance(limit - reached)

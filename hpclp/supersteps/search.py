@@ -71,14 +71,3 @@ class Reducer(ABC):
 
     def end_round(self, round: "Round") -> None:
         """Collective."""
-
-    def rehearsal(self, share: float) -> "Reducer | None":
-        """A reducer for a search from this share of the sources, if one would help this one to guess its floor."""
-        return None
-
-    def guess_floor(self, rehearsal: "Reducer") -> None:
-        """Collective."""
-
-    def retract_guess(self) -> bool:
-        """Collective. Whether the guess was too high. If so all is forgotten, and the search must be run again."""
-        return False

@@ -1,7 +1,5 @@
 """Superstep 4 for `predict --top`: the K best pairs, with ties going to the smaller names."""
 
-from typing import cast
-
 import numpy as np
 
 from hpclp.base.arrays import Array, key_pairs, pair_keys
@@ -38,13 +36,16 @@ class Top(Reducer):
         return self._floor + (self._is_full and next_source > self._last_source)
 
     def rehearsal(self, share: float) -> "Top":
+        """A reducer for a search from this share of the sources, from which to guess the floor."""
         # The margin makes it rare that fewer than K pairs reach the rehearsal's last place.
         return Top(self._ranks, int(1.4 * share * self._count) + 16, self._budget, self._floor)
 
-    def guess_floor(self, rehearsal: Reducer) -> None:
-        self._floor = self._guess = cast(Top, rehearsal)._shared_floor()
+    def guess_floor(self, rehearsal: "Top") -> None:
+        """Collective."""
+        self._floor = self._guess = rehearsal._shared_floor()
 
     def retract_guess(self) -> bool:
+        """Collective. Whether the guess was too high. If so all is forgotten, and the search must be run again."""
         if self._guess == self._sure_floor or self._ranks.sum(self._held) >= self._count:
             return False
         self._floor = self._guess = self._sure_floor

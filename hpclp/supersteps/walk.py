@@ -1,7 +1,7 @@
 """Superstep 3: the walk x–z–y that every sum over common neighbours shares.
 
-A path adds a *term* to each of several *channels*, so one walk serves many indices. The sums of one source lie in
-consecutive rows of a scratch table, in the order in which their targets were first reached.
+A path adds a *term* to each of several *channels*, so one walk serves many indices. The sums of one source lie in the
+rows of a scratch table, and `spread` knows three ways to choose a target's row.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,16 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
+from hpclp.base.vectors import BLOCK
 from hpclp.graph.rows import Rows
+from hpclp.supersteps.lists import entries_of
 
 INTER, INTRA = 0, 1
 # A slot's row in the scratch table is 0 until it is reached. Row 1 swallows the paths to pairs that are left out.
 IGNORED, FIRST_ROW = 1, 2
+# The next free row, which keeps many channels in the cache. The slot's own row, which saves a load and a store where
+# there are few. Or that row without a list of the targets, for a source that reaches so many that all will be read.
+PACKED, LISTED, UNLISTED = range(3)
 
 
 class Terms(NamedTuple):
@@ -50,7 +55,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def for_round(cls, slots: int, channels: int) -> "Scratch":
-        rows = slots + FIRST_ROW + 1  # untouched pages cost nothing
+        rows = slots + BLOCK  # untouched pages cost nothing
         return cls(np.zeros(slots, VERTEX), np.zeros(rows, VERTEX), np.zeros((rows, channels)), np.zeros((2, channels)))
 
 
@@ -82,12 +87,16 @@ class Sums(NamedTuple):
 
 
 @inlined
+def weight_of(terms: Terms, middle: int, channel: int) -> float:
+    weight = terms.weight[terms.degree[middle], channel]
+    return weight * terms.centrality[terms.label[middle]] if terms.central[channel] else weight
+
+
+@inlined
 def set_terms(terms: Terms, middle: int, term: Array) -> None:
     """What a path through `middle` adds to each channel, in either case."""
-    degree = terms.degree[middle]
-    centrality = terms.centrality[terms.label[middle]] if len(terms.centrality) else 1.0
     for channel in range(len(terms.central)):
-        weight = terms.weight[degree, channel] * (centrality if terms.central[channel] else 1.0)
+        weight = weight_of(terms, middle, channel)
         term[INTER, channel] = weight * terms.factor[INTER, channel]
         term[INTRA, channel] = weight * terms.factor[INTRA, channel]
 
@@ -99,13 +108,13 @@ def shared_label(terms: Terms, one: int, other: int) -> int:
 
 
 @inlined
-def mark_ignored(view: Neighbourhood, position: int, row_of: Array, mark: int) -> None:
-    """Sets the row of a source, its neighbours and its excluded pairs."""
-    row_of[view.sources[position]] = mark
-    for entry in range(u64(view.near.indptr[position]), u64(view.near.indptr[position + 1])):
-        row_of[view.near.indices[entry]] = mark
-    for entry in range(u64(view.excluded.indptr[position]), u64(view.excluded.indptr[position + 1])):
-        row_of[view.excluded.indices[entry]] = mark
+def mark_ignored(view: Neighbourhood, position: int, marks: Array, mark: float) -> None:
+    """Marks the slots of a source, its neighbours and its excluded pairs."""
+    marks[view.sources[position]] = mark
+    for entry in entries_of(view.near, position):
+        marks[view.near.indices[entry]] = mark
+    for entry in entries_of(view.excluded, position):
+        marks[view.excluded.indices[entry]] = mark
 
 
 @inlined
@@ -138,49 +147,61 @@ def look_ahead(view: Neighbourhood, terms: Terms, arc: int) -> None:
 
 
 @inlined
-def spread(view: Neighbourhood, terms: Terms, scratch: Scratch, source: int, arc: int, found: int) -> int:
-    """Adds the paths that begin with one arc of the source. Returns the number of rows in use."""
-    far, sums, term, width = view.far, scratch.sums.flat, scratch.term, u64(len(terms.central))
+def _add(terms: Terms, scratch: Scratch, way: int, target: int, term: float, found: int) -> tuple[int, int]:
+    """Adds to a target's first channel. Returns that cell, and the length of the list of targets."""
+    sums, row = scratch.sums.flat, target
+    if way == PACKED:
+        row, found = reach(scratch, target, found)
+    cell = row * u64(len(terms.central))
+    before = sums[cell]
+    sums[cell] = before + term
+    if way == LISTED:
+        scratch.target[found] = target
+        found = u32(found + u32((before == 0) & (term != 0)))
+    return cell, found
+
+
+@inlined
+def spread(view: Neighbourhood, terms: Terms, scratch: Scratch, way: int, source: int, arc: int, found: int) -> int:
+    """Adds the paths that begin with one arc of the source. Returns the length of the list of targets.
+
+    `way` is a constant wherever this is called, so that the loops are compiled for it.
+    """
+    far, term, width = view.far, scratch.term, u64(len(terms.central))
     middle = view.near.indices[u64(arc)]
-    start, stop = far.indptr[middle], far.indptr[middle + u32(1)]
-    if width == 1 and not len(far.values) + len(terms.label):  # the commonest case, with its term in a register
-        only = terms.weight[terms.degree[middle], 0]
-        if view.once:  # backwards, which needs no search for where to begin
+    home = shared_label(terms, source, middle)
+    if width == 1 and home < 0 and not len(far.values):  # the commonest case, with its term in a register
+        only = weight_of(terms, middle, 0) * terms.factor[INTER, 0]
+        if only != 0 and view.once:  # backwards, which needs no search for where to begin
+            start, stop = far.indptr[middle], far.indptr[middle + u32(1)]
             while stop > start and far.indices[u64(stop - 1)] > source:
                 stop -= 1
-                row, found = reach(scratch, far.indices[u64(stop)], found)
-                sums[row] += only
-        else:
-            for entry in range(u64(start), u64(stop)):
-                row, found = reach(scratch, far.indices[entry], found)
-                sums[row] += only
+                found = _add(terms, scratch, way, far.indices[u64(stop)], only, found)[1]
+        elif only != 0:
+            for entry in entries_of(far, middle):
+                found = _add(terms, scratch, way, far.indices[entry], only, found)[1]
         return found
     start, stop = targets_of(view, source, middle)
     entries = range(u64(start), u64(stop))
     if len(far.values):
         first_arc = view.near.values[u64(arc)]
         for entry in entries:
-            row, found = reach(scratch, far.indices[entry], found)
-            sums[row * width] += first_arc + far.values[entry]
+            found = _add(terms, scratch, way, far.indices[entry], first_arc + far.values[entry], found)[1]
         return found
     set_terms(terms, middle, term)
-    home = shared_label(terms, source, middle)
+    sums = scratch.sums.flat
     for entry in entries:
-        row, found = reach(scratch, far.indices[entry], found)
         side = u32(home >= 0 and terms.label[far.indices[entry]] == home)
-        for channel in range(width):
-            sums[row * width + channel] += term[side, channel]
+        cell, found = _add(terms, scratch, way, far.indices[entry], term[side, 0], found)
+        for channel in range(u64(1), width):
+            sums[cell + channel] += term[side, channel]
     return found
 
 
 @inlined
 def clear(view: Neighbourhood, position: int, terms: Terms, scratch: Scratch, found: int) -> None:
+    """Of packed rows."""
     mark_ignored(view, position, scratch.row_of, 0)
-    clear_rows(terms, scratch, found)
-
-
-@inlined
-def clear_rows(terms: Terms, scratch: Scratch, found: int) -> None:
     for row in range(u64(FIRST_ROW), u64(found)):
         scratch.row_of[scratch.target[row]] = 0
     sums = scratch.sums.flat
@@ -207,7 +228,7 @@ def walk_all(
         mark_ignored(view, position, scratch.row_of, IGNORED)
         for arc in range(view.near.indptr[position], view.near.indptr[position + 1]):
             look_ahead(view, terms, arc)
-            found = spread(view, terms, scratch, source, arc, found)
+            found = spread(view, terms, scratch, PACKED, source, arc, found)
 
         for row in range(u64(FIRST_ROW), u64(found)):
             target = scratch.target[row]

@@ -20,7 +20,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def eager_pruning(monkeypatch):
     """Makes graphs of a few hundred vertices take the short cuts that are meant for hubs of thousands."""
-    monkeypatch.setattr(two_hop, "THRIFT", Thrift(hub_degree=12, paths_per_row=1, paths_per_lookup=2))
+    eager = Thrift(hub_degree=12, paths_per_row=1, paths_per_lookup=2, cached_slots=100, paths_to_cluster=0)
+    monkeypatch.setattr(two_hop, "THRIFT", eager)
 
 
 @pytest.fixture
