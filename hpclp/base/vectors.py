@@ -11,23 +11,18 @@ from numba import types
 from hpclp.base.jit import inlined, intrinsic, u64
 
 BLOCK = 32
+LINE = 8  # a shorter block: as many words as a line of the cache holds
 
 
 @intrinsic
 def above(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
     """A mask whose bit i says that `array[start + i] > value`."""
+    return _comparison(array, BLOCK)
 
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        items = builder.load(_block_at(context, builder, array, args[0], args[1]), align=1)
-        value = builder.insert_element(items.type(None), args[2], ir.IntType(32)(0))
-        values = builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), BLOCK)(None))
-        if isinstance(array.dtype, types.Float):
-            mask = builder.fcmp_ordered(">", items, values)
-        else:
-            mask = (builder.icmp_signed if array.dtype.signed else builder.icmp_unsigned)(">", items, values)
-        return builder.zext(builder.bitcast(mask, ir.IntType(BLOCK)), ir.IntType(64))
 
-    return types.uint64(array, types.int64, array.dtype), generate
+@intrinsic
+def above_in_line(_typing: Any, array: Any, _start: Any, _value: Any) -> Any:
+    return _comparison(array, LINE)
 
 
 @intrinsic
@@ -44,12 +39,39 @@ def raise_to(_typing: Any, maxima: Any, array: Any, _start: Any) -> Any:
     return types.none(maxima, array, types.int64), generate
 
 
+@intrinsic
+def add_run(_typing: Any, sums: Any, _at: Any, terms: Any, _start: Any, shape: Any) -> Any:
+    """Adds the floats from `terms[start]` on to those from `sums[at]` on, as many as the tuple `shape` has items."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        run = _block_at(context, builder, sums, args[0], args[1], len(shape))
+        added = builder.load(_block_at(context, builder, terms, args[2], args[3], len(shape)), align=1)
+        builder.store(builder.fadd(builder.load(run, align=1), added), run, align=1)
+        return context.get_dummy_value()
+
+    return types.none(sums, types.int64, terms, types.int64, shape), generate
+
+
 @inlined
 def first_bits(count: int) -> int:
     """The mask of a block's first `count` items, or of all."""
     return (u64(1) << u64(min(count, BLOCK))) - u64(1)
 
 
-def _block_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+def _comparison(array: Any, size: int) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        items = builder.load(_block_at(context, builder, array, args[0], args[1], size), align=1)
+        value = builder.insert_element(items.type(None), args[2], ir.IntType(32)(0))
+        values = builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), size)(None))
+        if isinstance(array.dtype, types.Float):
+            mask = builder.fcmp_ordered(">", items, values)
+        else:
+            mask = (builder.icmp_signed if array.dtype.signed else builder.icmp_unsigned)(">", items, values)
+        return builder.zext(builder.bitcast(mask, ir.IntType(size)), ir.IntType(64))
+
+    return types.uint64(array, types.int64, array.dtype), generate
+
+
+def _block_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, size: int = BLOCK) -> Any:
     item = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    return builder.bitcast(item, ir.VectorType(context.get_data_type(kind.dtype), BLOCK).as_pointer())
+    return builder.bitcast(item, ir.VectorType(context.get_data_type(kind.dtype), size).as_pointer())

@@ -12,7 +12,17 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets
 from hpclp.base.bits import salt_for
-from hpclp.community.moves import GAIN_UNITS, GROUPS, NO_MOVE, Tally, apply_moves, choose_moves, deal_active, merge_rows
+from hpclp.community.moves import (
+    GAIN_UNITS,
+    GROUPS,
+    NO_MOVE,
+    VOLUME,
+    Tally,
+    apply_moves,
+    choose_moves,
+    deal_active,
+    merge_rows,
+)
 from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import exchange_rows
@@ -25,6 +35,7 @@ _MOST_SWEEPS = 32
 _LEAST_SWEEP_GAIN = 1e-3
 # A level with fewer arcs per rank than this is not worth its messages, so every rank works through a copy.
 _SMALL_LEVEL_ARCS = 10_000
+_MOST_NARROW_WEIGHT = 2**31 - 1
 
 
 class _Level(NamedTuple):
@@ -37,8 +48,9 @@ class _Level(NamedTuple):
 
 def louvain(graph: Graph, rho: float, seed: int) -> Array:
     """The community of every vertex, on every rank. Each is connected, and they are numbered by falling size."""
-    strength = graph.partition.whole(graph.rows.lengths())
-    level = _Level(graph.partition, graph.rows._replace(values=np.empty(0, np.int64)), strength)
+    weight = np.int32 if 2 * graph.edges <= _MOST_NARROW_WEIGHT else np.int64
+    strength = graph.partition.whole(graph.rows.lengths().astype(weight))
+    level = _Level(graph.partition, graph.rows._replace(values=np.empty(0, weight)), strength)
     membership = graph.partition.own_vertices()
     quality = _modularity(2 * graph.edges, strength)
     for depth in range(graph.vertices if graph.edges else 0):
@@ -68,9 +80,8 @@ def _modularity(cut: int, volume: Array) -> float:
 def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
     """Moves vertices until that gains little. Returns the labels, numbered without gaps, and their volumes."""
     ranks, own, count = level.partition.ranks, level.partition.own, level.partition.vertices
-    label, volume = np.arange(count, dtype=VERTEX), level.strength.copy()
-    total = int(volume.sum())
-    tally = Tally.over(count)
+    label, tally = np.arange(count, dtype=VERTEX), Tally.over(count, level.strength.dtype)
+    tally.table[:, VOLUME], total = level.strength, int(level.strength.sum())
     active = np.ones(count, np.uint8)
     dealt, starts = np.empty(level.rows.height, VERTEX), np.empty(GROUPS + 2, np.int64)
     moves = np.empty((level.rows.height, 2), VERTEX)
@@ -83,17 +94,17 @@ def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
         for group in np.flatnonzero(sizes.any(axis=1)).tolist():
             members = dealt[starts[group] : starts[group + 1]]
             moved, gained = choose_moves(
-                members, own.start, level.rows, level.strength, total, label, volume, tally, active, moves
+                members, own.start, level.rows, level.strength, total, label, tally, active, moves
             )
             moves[moved : len(members)] = NO_MOVE
-            apply_moves(ranks.concatenate(moves[: len(members)], sizes[group]), level.strength, label, volume)
+            apply_moves(ranks.concatenate(moves[: len(members)], sizes[group]), level.strength, label, tally)
             gain += gained
         if ranks.sum(gain) <= _LEAST_SWEEP_GAIN * total / 2 * GAIN_UNITS:
             break
         active = ranks.bit_or(active)
     used = np.zeros(count, bool)
     used[label] = True
-    return look_up(np.cumsum(used, dtype=VERTEX) - VERTEX(1), label), volume[used]
+    return look_up(np.cumsum(used, dtype=VERTEX) - VERTEX(1), label), tally.table[used, VOLUME]
 
 
 def _aggregate(level: _Level, label: Array, volume: Array) -> tuple[_Level, int]:
@@ -124,6 +135,6 @@ def _aggregate(level: _Level, label: Array, volume: Array) -> tuple[_Level, int]
 
 def _merged(rows: Rows, members: Rows, first: int, label: Array, count: int) -> Rows:
     size = len(rows.indices)
-    merged = Rows(np.empty(members.height + 1, np.int64), np.empty(size, VERTEX), np.empty(size, np.int64))
-    merge_rows(rows, members, first, label, Tally.over(count), merged)
+    merged = Rows(np.empty(members.height + 1, np.int64), np.empty(size, VERTEX), np.empty(size, rows.values.dtype))
+    merge_rows(rows, members, first, label, Tally.over(count, rows.values.dtype), merged)
     return merged.block(0, members.height)

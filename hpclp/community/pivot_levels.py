@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hpclp.base.arrays import Array
 from hpclp.base.bits import count_bits, lowest_bit, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
-from hpclp.graph.rows import Rows
+from hpclp.graph.rows import Rows, entries_of
 
 HEADER = 2  # the words of a record before its numbers
 # The columns of a slot's state.
@@ -37,6 +37,10 @@ class Work(NamedTuple):
     totals: Array
     found: Array
     """The slots of the level at hand."""
+    shown: Array
+    """Those of the level that it reads."""
+    links: Array
+    """For the vertex at hand, the mask and the start of each record that it reads."""
 
 
 class Subscribers(NamedTuple):
@@ -53,20 +57,39 @@ def _record_end(words: Array, record: int) -> int:
 
 
 @inlined
-def _show(words: Array, start: int, stop: int, state: Array, visible: bool) -> None:
-    """Lets vertices find these records by slot, or takes that back."""
-    record = u64(start)
+def _slots_of(words: Array, start: int, stop: int, slots: Array) -> int:
+    """Lists the slots of these records. Returns their number."""
+    record, count = u64(start), 0
     while record < u64(stop):
-        slot = words[record]
-        state[slot, _MASK] = words[record + _ONE] if visible else u64(0)
-        state[slot, _START] = record + u64(HEADER)
-        record = _record_end(words, record)
+        slots[u64(count)] = words[record]
+        record, count = _record_end(words, record), count + 1
+    return count
 
 
 @inlined
-def _pull(rows: Rows, slot: int, mask: int, numbers: Array, state: Array, sums: Array) -> None:
+def _show(work: Work, ghosts: int, start: int, stop: int) -> int:
+    """Lets vertices find the ghosts' records, and these own ones, by slot. Returns how many are `shown`."""
+    words, state, count = work.words, work.state, u64(0)
+    for begin, end in ((0, ghosts), (start, stop)):
+        record = u64(begin)
+        while record < u64(end):
+            slot = work.shown[count] = words[record]
+            state[slot, _MASK], state[slot, _START] = words[record + _ONE], record + u64(HEADER)
+            record, count = _record_end(words, record), count + _ONE
+    return count
+
+
+@inlined
+def _hide(shown: Array, state: Array) -> None:
+    for slot in shown:
+        state[slot, _MASK] = 0
+
+
+@inlined
+def _pull(work: Work, slot: int, mask: int) -> None:
     """Adds the visible neighbours' numbers to the sum of each lane of the mask."""
-    entries = range(u64(rows.indptr[slot]), u64(rows.indptr[slot + _ONE]))
+    rows, numbers, state, sums, links = work.rows, work.numbers, work.state, work.sums, work.links
+    entries = entries_of(rows, slot)
     if count_bits(mask) == _ONE:  # the rule where distances are long, and then the inner loop would only mispredict
         total = 0.0
         for entry in entries:
@@ -75,9 +98,15 @@ def _pull(rows: Rows, slot: int, mask: int, numbers: Array, state: Array, sums: 
             total += has_lane * min(numbers[(start + count_bits(theirs & (mask - _ONE))) * has_lane], _MOST_PATHS)
         sums[lowest_bit(mask)] = total
         return
-    for entry in entries:
+    count = u64(0)
+    for entry in entries:  # no branch here, so that the loads of all the records are under way at once
         neighbour = rows.indices[entry]
         theirs, start = state[neighbour, _MASK], state[neighbour, _START]
+        links[count, 0], links[count, 1] = theirs, start
+        prefetch(numbers, start)
+        count += u64(theirs & mask != 0)
+    for link in range(count):
+        theirs, start = links[link, 0], links[link, 1]
         lanes = mask & theirs
         while lanes:
             below = (lanes - _ONE) & ~lanes
@@ -86,12 +115,12 @@ def _pull(rows: Rows, slot: int, mask: int, numbers: Array, state: Array, sums: 
 
 
 @inlined
-def _look_ahead(rows: Rows, first: int, state: Array, totals: Array, level: Array, turn: int) -> None:
+def _look_ahead(rows: Rows, state: Array, level: Array, turn: int) -> None:
     """Starts the chain of loads that the coming slots of a level will need."""
     last = len(level) - 1
     latest, later = level[u64(min(turn + 24, last))], level[u64(min(turn + 16, last))]
     prefetch(rows.indptr, latest)
-    prefetch(totals, 2 * (latest - first))
+    prefetch(state, 4 * latest)
     prefetch(rows.indices, rows.indptr[later])
     soon = level[u64(min(turn + 8, last))]
     prefetch(state, 4 * rows.indices[u64(rows.indptr[soon])])
@@ -99,30 +128,28 @@ def _look_ahead(rows: Rows, first: int, state: Array, totals: Array, level: Arra
 
 
 @inlined
-def _discover(rows: Rows, words: Array, start: int, stop: int, state: Array, found: Array, count: int) -> int:
-    """Lists the own neighbours that these records reach on a lane for the first time."""
-    record = u64(start)
-    while record < u64(stop):
-        slot, mask = words[record], words[record + _ONE]
-        for entry in range(u64(rows.indptr[slot]), u64(rows.indptr[slot + _ONE])):
+def _discover(rows: Rows, level: Array, state: Array, found: Array) -> int:
+    """Lists the own neighbours that a visible level reaches on a lane for the first time."""
+    count = u64(0)
+    for turn, slot in enumerate(level):
+        _look_ahead(rows, state, level, turn)
+        mask = state[slot, _MASK]
+        for entry in entries_of(rows, slot):
             neighbour = rows.indices[entry]
             new = mask & ~state[neighbour, SEEN]
             before = state[neighbour, _REACHED]
             state[neighbour, _REACHED] = before | new
             found[count] = neighbour
             count += u64((before == 0) & (new != 0))
-        record = _record_end(words, record)
     return count
 
 
 @kernel
 def advance(work: Work, ghosts: int, start: int, stop: int, depth: int) -> int:
     """Appends the level at `depth`, with its counts of shortest paths. Returns where it ends."""
-    rows, first, words, numbers, state, sums, totals, found = work
-    count = u64(0)
-    for begin, end in ((0, ghosts), (start, stop)):
-        _show(words, begin, end, state, True)
-        count = _discover(rows, words, begin, end, state, found, count)
+    rows, first, words, numbers, state, sums, totals, found = work[:8]
+    shown = work.shown[: _show(work, ghosts, start, stop)]
+    count = _discover(rows, shown, state, found)
     if 16 * count > len(totals):  # a large level is worth putting in the order of memory
         count = u64(0)
         for vertex in range(first, first + len(totals)):
@@ -131,38 +158,34 @@ def advance(work: Work, ghosts: int, start: int, stop: int, depth: int) -> int:
 
     filled = u64(stop)
     for turn, slot in enumerate(found[:count]):
-        _look_ahead(rows, first, state, totals, found[:count], turn)
+        _look_ahead(rows, state, found[:count], turn)
+        prefetch(totals, 2 * (found[u64(min(turn + 16, count - 1))] - first))
         mask = state[slot, _REACHED]
         state[slot, _REACHED] = 0
         state[slot, SEEN] |= mask
         totals[u64(slot - first), 0] += depth * i64(count_bits(mask))
-        _pull(rows, u64(slot), mask, numbers, state, sums)
+        _pull(work, slot, mask)
         words[filled], words[filled + _ONE] = slot, mask
         filled += u64(HEADER)
         while mask:
             numbers[filled], sums[lowest_bit(mask)] = sums[lowest_bit(mask)], 0.0
             filled += _ONE
             mask &= mask - _ONE
-    for begin, end in ((0, ghosts), (start, stop)):
-        _show(words, begin, end, state, False)
+    _hide(shown, state)
     return i64(filled)
 
 
 @kernel
 def retreat(work: Work, ghosts: int, start: int, middle: int, stop: int, depth: int, unit: float) -> None:
     """Turns the path counts of the level at `depth` into what each path to them carries, given the level below."""
-    rows, first, words, numbers, state, sums, totals, found = work
-    for begin, end in ((0, ghosts), (middle, stop)):
-        _show(words, begin, end, state, True)
-    record, count = u64(start), 0
-    while record < u64(middle):
-        found[count] = words[record]
-        record, count = _record_end(words, record), count + 1
+    rows, first, words, numbers, state, sums, totals, found = work[:8]
+    shown, count = work.shown[: _show(work, ghosts, middle, stop)], _slots_of(words, start, middle, found)
     record, own_share = u64(start), 1 / depth
     for turn in range(count):
-        _look_ahead(rows, first, state, totals, found[:count], turn)
+        _look_ahead(rows, state, found[:count], turn)
+        prefetch(totals, 2 * (found[u64(min(turn + 16, count - 1))] - first))
         slot, mask = words[record], words[record + _ONE]
-        _pull(rows, slot, mask, numbers, state, sums)
+        _pull(work, slot, mask)
         record += u64(HEADER)
         between = 0
         while mask:
@@ -173,8 +196,7 @@ def retreat(work: Work, ghosts: int, start: int, middle: int, stop: int, depth: 
             record += _ONE
             mask &= mask - _ONE
         totals[slot - u64(first), 1] += between
-    for begin, end in ((0, ghosts), (middle, stop)):
-        _show(words, begin, end, state, False)
+    _hide(shown, state)
 
 
 @kernel

@@ -28,7 +28,7 @@ class PivotSearch:
         self._subscribers, subscriptions = _subscribers_of(halo, owned)
 
         ghosts, sent = halo.size - owned, int(subscriptions.sum())
-        fixed = 32 * halo.size + 28 * owned + 16 * sent + rows.indices.nbytes + rows.indptr.nbytes
+        fixed = 36 * halo.size + 28 * owned + 16 * sent + rows.indices.nbytes + rows.indptr.nbytes
         fixed += 8 * HEADER * (ghosts + sent)
         per_lane = 8 * ((HEADER + 1) * owned + ghosts + sent) + 1
         # On something like a road map pivots rarely share a record, and more lanes only take more memory.
@@ -42,8 +42,12 @@ class PivotSearch:
         self._outbox = np.empty(self._outbox_starts[-1], np.uint64)
         self.totals = np.zeros((owned, 2), np.int64)
         """For each own vertex, its distance to the pivots and, in `unit`s, its betweenness."""
-        state, sums, found = np.zeros((halo.size, 4), np.uint64), np.zeros(_MOST_LANES), np.empty(owned + 1, VERTEX)
-        self._work = Work(rows, self._first, words, words.view(np.float64), state, sums, self.totals, found)
+        state, sums = np.zeros((halo.size, 4), np.uint64), np.zeros(_MOST_LANES)
+        found, shown = np.empty(owned + 1, VERTEX), np.empty(halo.size, VERTEX)
+        links = np.empty((int(graph.rows.lengths().max(initial=0)), 2), np.uint64)
+        self._work = Work(
+            rows, self._first, words, words.view(np.float64), state, sums, self.totals, found, shown, links
+        )
 
     def run(self, pivots: Array, lanes: Array) -> None:
         """Searches from these pivots. Two of one component must have different lanes."""

@@ -3,9 +3,10 @@
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.jit import inlined, kernel, u32
+from hpclp.base.bits import prefetch
+from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.graph.graph import Graph
-from hpclp.graph.rows import Rows, look_up
+from hpclp.graph.rows import Rows, entries_of, look_up
 
 
 def components(graph: Graph, within: Array | None = None) -> Array:
@@ -15,7 +16,13 @@ def components(graph: Graph, within: Array | None = None) -> Array:
     """
     ranks = graph.ranks
     root = np.arange(graph.vertices, dtype=VERTEX)
-    _join_edges(graph.rows, graph.partition.own.start, np.empty(0, VERTEX) if within is None else within, root)
+    _join_edges(
+        graph.rows,
+        graph.partition.own.start,
+        np.empty(0, VERTEX) if within is None else within,
+        root,
+        np.empty_like(root),
+    )
     # Whole trees merge in each pass, so the passes do not grow with the graph's diameter.
     while ranks.size > 1:
         lowest = ranks.min(root)
@@ -72,14 +79,20 @@ def _flatten(root: Array) -> None:
 
 
 @kernel
-def _join_edges(rows: Rows, first: int, within: Array, root: Array) -> None:
+def _join_edges(rows: Rows, first: int, within: Array, root: Array, joined: Array) -> None:
+    last = len(rows.indices) - 1
     for row in range(len(rows.indptr) - 1):
-        vertex = u32(first + row)
-        for neighbour in rows.indices[rows.indptr[row] : rows.indptr[row + 1]]:
+        vertex, count = u32(first + row), u64(0)
+        for entry in entries_of(rows, row):
+            coming, neighbour = rows.indices[u64(min(i64(entry) + 32, last))], rows.indices[entry]
+            prefetch(within, coming)
             # One of an edge's two owners is enough. Parity splits that work evenly.
-            mine = (neighbour < vertex) == ((neighbour ^ vertex) & 1)
-            if mine and (len(within) == 0 or within[neighbour] == within[vertex]):
-                _join(root, vertex, neighbour)
+            counts = (neighbour < vertex) == ((neighbour ^ vertex) & 1)
+            joined[count] = neighbour
+            count += u64(counts & (len(within) == 0 or within[neighbour] == within[vertex]))
+            prefetch(root, coming)
+        for neighbour in joined[:count]:
+            _join(root, vertex, neighbour)
     _flatten(root)
 
 

@@ -9,6 +9,8 @@ from hpclp.base.bits import first_at_least
 from hpclp.base.jit import inlined, kernel, u64
 
 NO_VALUES: Array = np.empty(0)
+# A binary search costs about as much as reading this many entries.
+ENTRIES_PER_LOOKUP = 16
 
 
 class Rows(NamedTuple):
@@ -87,6 +89,16 @@ def grouped(groups: Array, count: int) -> Rows:
     indptr, positions = np.zeros(count + 2, np.int64), np.empty(len(groups), VERTEX)
     _counting_sort(groups.astype(VERTEX, copy=False), indptr, positions)
     return Rows(indptr[:-1], positions)
+
+
+@inlined
+def entries_of(rows: Rows, row: int) -> range:
+    return range(u64(rows.indptr[row]), u64(rows.indptr[u64(row) + u64(1)]))
+
+
+@inlined
+def length_of(rows: Rows, row: int) -> int:
+    return rows.indptr[u64(row) + u64(1)] - rows.indptr[row]
 
 
 @inlined

@@ -14,8 +14,8 @@ from hpclp.indices.training import Training
 from hpclp.indices.two_hop import two_hop_paths
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
 from hpclp.supersteps.circle import CHANNELS, Members, circle_sums, walk_circles
+from hpclp.supersteps.intersect import by_larger_end
 from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.lists import by_larger_end
 from hpclp.supersteps.rounds import Round, pair_rounds, rounds, sums_over_neighbours
 from hpclp.supersteps.search import Reducer, Search
 from hpclp.supersteps.walk import Scratch, Sums

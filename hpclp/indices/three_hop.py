@@ -10,8 +10,8 @@ from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo
 from hpclp.indices.index import registers
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
+from hpclp.supersteps.intersect import by_larger_end
 from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.lists import by_larger_end
 from hpclp.supersteps.rounds import Round, pair_rounds, rounds, sums_over_neighbours
 from hpclp.supersteps.search import ABOVE_ZERO, Reducer, Search
 from hpclp.supersteps.three_hop import Cut, three_hop_sums, walk_three_hops

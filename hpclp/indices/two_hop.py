@@ -1,5 +1,6 @@
 """The family of sums over common neighbours: the four supersteps, driven for the local indices and for ECN."""
 
+# Rank counts look up large tables, and gain from bringing each into the cache seldom.
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,8 +25,7 @@ from hpclp.supersteps.search import Reducer, Search
 from hpclp.supersteps.top import Top
 from hpclp.supersteps.walk import Neighbourhood, Scratch, Sums, Terms, walk_all
 
-# Rank counts look up large tables, and gain from bringing each into the cache seldom.
-_COUNTED_BATCH = 2**18
+_COUNTED_BATCH = 2**17
 # One source in this many takes part in the rehearsal of a search for the top.
 _REHEARSED = 32
 _LEAST_PATHS_PER_ARC = 8  # below this, ceilings cost more than they save

@@ -7,10 +7,9 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets
 from hpclp.base.jit import kernel
 from hpclp.graph.graph import Graph
-from hpclp.graph.rows import Rows, has_entry
+from hpclp.graph.rows import Rows, entries_of, has_entry, length_of
 from hpclp.indices.training import Training
 from hpclp.supersteps.intersect import common_neighbours
-from hpclp.supersteps.lists import entries_of, length_of
 from hpclp.supersteps.rounds import pair_rounds
 
 

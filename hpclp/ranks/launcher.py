@@ -1,5 +1,6 @@
 """The launcher: how to call it, and what it tells a rank through the environment before MPI starts."""
 
+import contextlib
 import os
 import shutil
 import sys
@@ -59,6 +60,9 @@ def share_the_cores() -> None:
     # Waiting MPICH ranks spin. Yielding costs time on every call, so it pays only where ranks outnumber cores.
     if int(os.environ.get("MPI_LOCALNRANKS", "1")) > _cores_of_launcher():
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
+        if sys.platform == "linux":  # a rank that wakes to poll then leaves the core to the one that is working
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def launch_command(count: int, *arguments: str) -> tuple[list[str], dict[str, str]]:

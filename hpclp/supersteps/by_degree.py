@@ -5,9 +5,8 @@ from typing import NamedTuple
 from hpclp.base.arrays import Array
 from hpclp.base.bits import first_at_least, tie_key
 from hpclp.base.jit import i64, inlined, kernel
-from hpclp.graph.rows import Rows
+from hpclp.graph.rows import Rows, entries_of, length_of
 from hpclp.supersteps.best_few import Scored, put
-from hpclp.supersteps.lists import entries_of, length_of
 from hpclp.supersteps.walk import Neighbourhood, Sums, mark_ignored
 
 

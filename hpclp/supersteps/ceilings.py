@@ -3,8 +3,7 @@
 from hpclp.base.arrays import Array
 from hpclp.base.bits import call_address, tie_key
 from hpclp.base.jit import inlined, kernel, u64
-from hpclp.graph.rows import Rows
-from hpclp.supersteps.lists import entries_of, length_of
+from hpclp.graph.rows import Rows, entries_of, length_of
 from hpclp.supersteps.walk import INTER, INTRA, Terms, shared_label, weight_of
 
 

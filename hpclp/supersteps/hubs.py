@@ -7,8 +7,8 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.bits import bit_length, first_at_least
 from hpclp.base.jit import inlined
+from hpclp.graph.rows import length_of
 from hpclp.supersteps.ceilings import greatest_term
-from hpclp.supersteps.lists import length_of
 from hpclp.supersteps.walk import INTER, INTRA, Neighbourhood, Terms, shared_label, weight_of
 
 NO_PATH = -1.0

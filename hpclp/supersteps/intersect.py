@@ -4,9 +4,9 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
-from hpclp.base.jit import inlined, kernel, u32, u64
+from hpclp.base.jit import inlined, kernel, u64
 from hpclp.graph.graph import Graph
-from hpclp.graph.rows import Rows, grouped
+from hpclp.graph.rows import Rows, entries_of, grouped
 from hpclp.ranks.memory import Budget
 from hpclp.supersteps.rounds import pair_rounds
 from hpclp.supersteps.walk import INTER, INTRA, Terms, set_terms, shared_label
@@ -17,14 +17,23 @@ def pair_sums(pairs: Array, rows: Rows, terms: Terms) -> Array:
 
     Pairs are taken by their end of higher degree, whose neighbours are marked once for all of them.
     """
-    larger, smaller = np.empty((2, len(pairs)), VERTEX)
     numbers = np.empty((2 + len(terms.central), len(pairs)))
-    _orient(pairs, terms.degree, larger, smaller, numbers)
-    groups = grouped(larger, rows.height)
+    groups, smaller = by_larger_end(pairs, terms.degree, numbers[:2])
     marks, hits = np.zeros(rows.height, np.uint8), np.empty(rows.height + 1, np.int64)
     only_counts = not len(terms.label) + len(rows.values) and len(terms.central) == 1 and (terms.weight[2:] == 1).all()
     _intersect(groups, smaller, rows, terms, only_counts, marks, hits, np.empty_like(terms.factor), numbers[2:])
     return numbers
+
+
+def by_larger_end(pairs: Array, degree: Array, degrees: Array | None = None) -> tuple[Rows, Array]:
+    """For each slot, the pairs of which it is the end of higher degree; and for each pair, its other end.
+
+    Between equal degrees the name decides, so that a pair's sums do not depend on the order of its ends. `degrees` is
+    filled with those of both ends, a column per pair.
+    """
+    larger, smaller = np.empty((2, len(pairs)), VERTEX)
+    _orient(pairs, degree, larger, smaller, np.empty((2, len(pairs))) if degrees is None else degrees)
+    return grouped(larger, len(degree)), smaller
 
 
 def common_neighbours(graph: Graph, pairs: Array, budget: Budget) -> Array:
@@ -37,18 +46,18 @@ def common_neighbours(graph: Graph, pairs: Array, budget: Budget) -> Array:
 
 
 @kernel
-def _orient(pairs: Array, degree: Array, larger: Array, smaller: Array, numbers: Array) -> None:
+def _orient(pairs: Array, degree: Array, larger: Array, smaller: Array, degrees: Array) -> None:
     for pair in range(len(pairs)):
         one, other = pairs[pair, 0], pairs[pair, 1]
-        swap = degree[other] > degree[one]
+        swap = (degree[other] > degree[one]) | ((degree[other] == degree[one]) & (other < one))
         larger[pair], smaller[pair] = other if swap else one, one if swap else other
         # Without a neighbour every sum is 0, and any divisor but 0 will do.
-        numbers[0, pair], numbers[1, pair] = max(degree[one], 1), max(degree[other], 1)
+        degrees[0, pair], degrees[1, pair] = max(degree[one], 1), max(degree[other], 1)
 
 
 @inlined
 def _mark_row(rows: Rows, row: int, marks: Array, mark: int) -> None:
-    for entry in range(u64(rows.indptr[row]), u64(rows.indptr[row + 1])):
+    for entry in entries_of(rows, row):
         marks[rows.indices[entry]] = mark
 
 
@@ -83,7 +92,7 @@ def _intersect(
             _look_ahead(groups.indices, turn, smaller, rows, sums)
             pair = groups.indices[u64(turn)]
             other, count = smaller[pair], u64(0)
-            entries = range(u64(rows.indptr[other]), u64(rows.indptr[other + u32(1)]))
+            entries = entries_of(rows, other)
             if only_counts:
                 for entry in entries:
                     count += u64(marks[rows.indices[entry]])

@@ -5,8 +5,7 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array, key_pairs, pair_keys
 from hpclp.base.bits import prefetch
 from hpclp.base.jit import i64, kernel, u64
-from hpclp.graph.rows import Rows, grouped, look_up
-from hpclp.supersteps.lists import entries_of
+from hpclp.graph.rows import Rows, entries_of, grouped, look_up
 from hpclp.supersteps.rounds import Round
 from hpclp.supersteps.walk import Terms
 

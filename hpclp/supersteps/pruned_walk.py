@@ -15,11 +15,10 @@ from hpclp.base.arrays import Array
 from hpclp.base.bits import tie_key
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK
-from hpclp.graph.rows import has_entry
+from hpclp.graph.rows import entries_of, has_entry, length_of
 from hpclp.supersteps.best_few import Scored, put
 from hpclp.supersteps.ceilings import ceiling, ceiling_key
 from hpclp.supersteps.hubs import Hubs, sort_hubs
-from hpclp.supersteps.lists import entries_of, length_of
 from hpclp.supersteps.selection import GAVE_UP, Pending, Reached, gather, select
 from hpclp.supersteps.walk import (
     LISTED,

@@ -9,22 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import first_at_least, tie_key
-from hpclp.base.jit import i64, kernel, u64
+from hpclp.base.bits import count_bits, first_at_least, tie_key
+from hpclp.base.jit import i64, inlined, kernel, u64
+from hpclp.base.vectors import LINE, above_in_line
 from hpclp.supersteps.search import ABOVE_ZERO, Candidates, Reducer
 
-BYTES_PER_THRESHOLD = 52
+BYTES_PER_THRESHOLD = 40
 
 _CHUNK = 1024
-_BUCKETS_PER_THRESHOLD = 4
+_BUCKETS_PER_THRESHOLD = 2
 _LEAST_BUCKETS = 4096
-_BEYOND = np.full(3, np.iinfo(np.int64).max)
+_BEYOND = np.full(LINE, np.iinfo(np.int64).max)
 _NO_COUNTS: Array = np.empty(0, VERTEX)
 
 
 class _Places(NamedTuple):
     thresholds: Array
-    """With three more that nothing reaches."""
+    """With a line of more that nothing reaches."""
     first: Array
     """For each bucket, how many thresholds lie in the buckets before it."""
     origin: int
@@ -73,32 +74,46 @@ def _fill_buckets(thresholds: Array, origin: int, shift: int, first: Array) -> N
         first[bucket] = before
 
 
+@inlined
+def _distinct_runs(scores: Array, counts: Array, start: int, stop: int, work: Array) -> int:
+    """Lists the keys other than 0 with their weights, a run of equal ones once. Returns how many there are."""
+    keys, weights, every_key, chunk = work[0], work[1], work[2], scores[start:stop]
+    for position in range(len(chunk)):
+        every_key[position] = tie_key(chunk[position])
+    size, before, weight = u64(0), 0, 0
+    for position in range(len(chunk)):
+        key = every_key[position]
+        size += u64((key != before) & (before != 0))
+        weight = (weight & -i64(key == before)) + (counts[u64(start + position)] if len(counts) else 1)
+        keys[size], weights[size], before = key, weight, key
+    return size + u64(before != 0)
+
+
+@inlined
+def _bucket_of(places: _Places, key: int) -> int:
+    return min(max(key - places.origin, 0) >> places.shift, len(places.first) - 2)
+
+
 @kernel
 def _place(places: _Places, scores: Array, counts: Array, totals: Array, work: Array) -> None:
     """Each step is a loop of its own without branches, so that many loads from the tables are under way at once."""
-    thresholds, first, last_bucket = places.thresholds, places.first, len(places.first) - 2
+    thresholds, first = places.thresholds, places.first
     keys, weights, found, crowded = work[0], work[1], work[2], work[3]
-    one, two = u64(1), u64(2)
     for start in range(0, len(scores), _CHUNK):
-        chunk, size, crowd = scores[start : start + _CHUNK], u64(0), u64(0)
-        for position in range(len(chunk)):
-            keys[position] = tie_key(chunk[position])
-        for position in range(len(chunk)):
-            key = keys[position]
-            keys[size], weights[size] = key, counts[u64(start + position)] if len(counts) else 1
-            size += u64(key != 0)
+        size, crowd = _distinct_runs(scores, counts, start, start + _CHUNK, work), u64(0)
         for item in range(size):
-            found[item] = first[u64(min(max(keys[item] - places.origin, 0) >> places.shift, last_bucket))]
+            found[item] = _bucket_of(places, keys[item])
         for item in range(size):
-            key, place = keys[item], u64(found[item])
+            found[item] = first[u64(found[item])]
+        for item in range(size):
+            key, place = keys[item], found[item]
+            higher = count_bits(above_in_line(thresholds, place, key))
+            found[item] = 2 * (place + LINE) - i64(higher + count_bits(above_in_line(thresholds, place, key - 1)))
             crowded[crowd] = item
-            crowd += u64(thresholds[place + two] < key)
-            place += u64(thresholds[place] < key) + u64(thresholds[place + one] < key)
-            found[item] = two * place + u64(thresholds[place] == key)
+            crowd += u64(higher == 0)
         for item in crowded[:crowd]:
             key = keys[item]
-            stop = first[u64(min(max(key - places.origin, 0) >> places.shift, last_bucket) + 1)]
-            place = u64(first_at_least(thresholds, found[item] >> 1, i64(stop), key))
-            found[item] = two * place + u64(thresholds[place] == key)
+            place = first_at_least(thresholds, found[item] >> 1, i64(first[_bucket_of(places, key) + 1]), key)
+            found[item] = 2 * place + (thresholds[place] == key)
         for item in range(size):
             totals[u64(found[item])] += weights[item]

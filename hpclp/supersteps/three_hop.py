@@ -10,8 +10,7 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.bits import tie_key
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
-from hpclp.graph.rows import Rows, has_entry
-from hpclp.supersteps.lists import ENTRIES_PER_LOOKUP, entries_of, length_of
+from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, length_of
 from hpclp.supersteps.walk import (
     FIRST_ROW,
     IGNORED,

@@ -11,9 +11,8 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
-from hpclp.base.vectors import BLOCK
-from hpclp.graph.rows import Rows
-from hpclp.supersteps.lists import entries_of
+from hpclp.base.vectors import BLOCK, add_run
+from hpclp.graph.rows import Rows, entries_of
 
 INTER, INTRA = 0, 1
 # A slot's row in the scratch table is 0 until it is reached. Row 1 swallows the paths to pairs that are left out.
@@ -147,18 +146,23 @@ def look_ahead(view: Neighbourhood, terms: Terms, arc: int) -> None:
 
 
 @inlined
-def _add(terms: Terms, scratch: Scratch, way: int, target: int, term: float, found: int) -> tuple[int, int]:
-    """Adds to a target's first channel. Returns that cell, and the length of the list of targets."""
-    sums, row = scratch.sums.flat, target
+def _locate(terms: Terms, scratch: Scratch, way: int, target: int, term: float, found: int) -> tuple[int, int]:
+    """The cell of a target's first channel, which is about to get `term`, and the length of the list of targets."""
+    width, row = u64(len(terms.central)), target
     if way == PACKED:
         row, found = reach(scratch, target, found)
-    cell = row * u64(len(terms.central))
-    before = sums[cell]
-    sums[cell] = before + term
     if way == LISTED:
+        is_new = (scratch.sums.flat[row * width] == 0) & (term != 0)
         scratch.target[found] = target
-        found = u32(found + u32((before == 0) & (term != 0)))
-    return cell, found
+        found = u32(found + u32(is_new))
+    return row * width, found
+
+
+@inlined
+def _add(terms: Terms, scratch: Scratch, way: int, target: int, term: float, found: int) -> int:
+    cell, found = _locate(terms, scratch, way, target, term, found)
+    scratch.sums.flat[cell] += term
+    return found
 
 
 @inlined
@@ -176,25 +180,23 @@ def spread(view: Neighbourhood, terms: Terms, scratch: Scratch, way: int, source
             start, stop = far.indptr[middle], far.indptr[middle + u32(1)]
             while stop > start and far.indices[u64(stop - 1)] > source:
                 stop -= 1
-                found = _add(terms, scratch, way, far.indices[u64(stop)], only, found)[1]
+                found = _add(terms, scratch, way, far.indices[u64(stop)], only, found)
         elif only != 0:
             for entry in entries_of(far, middle):
-                found = _add(terms, scratch, way, far.indices[entry], only, found)[1]
+                found = _add(terms, scratch, way, far.indices[entry], only, found)
         return found
     start, stop = targets_of(view, source, middle)
     entries = range(u64(start), u64(stop))
     if len(far.values):
         first_arc = view.near.values[u64(arc)]
         for entry in entries:
-            found = _add(terms, scratch, way, far.indices[entry], first_arc + far.values[entry], found)[1]
+            found = _add(terms, scratch, way, far.indices[entry], first_arc + far.values[entry], found)
         return found
     set_terms(terms, middle, term)
-    sums = scratch.sums.flat
     for entry in entries:
-        side = u32(home >= 0 and terms.label[far.indices[entry]] == home)
-        cell, found = _add(terms, scratch, way, far.indices[entry], term[side, 0], found)
-        for channel in range(u64(1), width):
-            sums[cell + channel] += term[side, channel]
+        side = u64(home >= 0 and terms.label[far.indices[entry]] == home)
+        cell, found = _locate(terms, scratch, way, far.indices[entry], term[side, 0], found)
+        add_run(scratch.sums, cell, term, side * width, terms.central)
     return found
 
 
