@@ -64,7 +64,7 @@ def predict(
         if per_vertex is None:
             predict_top(scorer, count, excluded, call.emit, annotate)
         else:
-            predict_per_vertex(scorer, count, sources, excluded, call.emit, annotate)
+            predict_per_vertex(scorer, count, sources, excluded, call.emit, annotate, to_file=call.output is not None)
         note_details(call, training, [scorer])
         return call.finish(about_graph(graph))
 

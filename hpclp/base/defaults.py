@@ -16,3 +16,7 @@ GENERATED_VERTICES = 100_000
 GENERATED_DEGREE = 12
 GENERATED_MIXING = 0.1
 TIMED_RUNS = 3
+
+
+def pivots_for(vertices: int) -> int | str:
+    return "all" if vertices <= EXACT_CENTRALITY_VERTICES else PIVOTS

@@ -22,8 +22,7 @@ def structural_centrality(graph: Graph, layout: Layout, pivots: int | str | None
     """SC of the own vertices. The searches of a large graph run on its `layout`."""
     ranks, own, count = graph.ranks, graph.partition.own, graph.vertices
     is_small = count <= defaults.EXACT_CENTRALITY_VERTICES
-    if pivots is None:
-        pivots = "all" if is_small else defaults.PIVOTS
+    pivots = pivots or defaults.pivots_for(count)
     component = look_up(components(layout.graph), layout.position)
     sizes = np.bincount(component)
     chosen, turn = _choose_pivots(graph, component, sizes, count if pivots == "all" else int(pivots), seed)

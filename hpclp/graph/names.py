@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpclp.base.arrays import Array
+from hpclp.base.arrays import VERTEX, Array
+from hpclp.graph.rows import look_up
 
 if TYPE_CHECKING:
     import polars as pl
 
 UNKNOWN = -1
+_LONG = 2**16  # rows that repay loading a kernel
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -64,7 +66,11 @@ class IntegerNames(Names):
     def at(self, vertices: Array) -> Array:
         if self._span == len(self) > 0:
             return np.add(vertices, self.values[0], dtype=np.int64)
-        return super().at(vertices)
+        return (
+            super().at(vertices)
+            if len(vertices) < _LONG
+            else look_up(self.values, np.ascontiguousarray(vertices, VERTEX))
+        )
 
     def find(self, names: Array) -> Array:
         if not len(self) or not len(names):
@@ -90,6 +96,11 @@ class TextNames(Names):
     """Text, in the order of its code points."""
 
     values: "pl.Series"
+
+    @cached_property
+    def conversions(self) -> dict[Hashable, Any]:
+        """The whole table in the forms that files have asked for."""
+        return {}
 
     def at(self, vertices: Array) -> Array:
         if len(vertices) <= len(self):
@@ -131,10 +142,12 @@ class TextColumn:
         return self.names.at(self.vertices)
 
     def converted(self, convert: Callable[["pl.Series"], Any]) -> Any:
-        """An elementwise conversion, applied to the rows or to the table, whichever is shorter."""
-        if len(self) <= len(self.names):
+        """An elementwise conversion. For many rows the table is converted, once for all the pieces of a file."""
+        if 4 * len(self) <= len(self.names):
             return convert(self.names.values.gather(self.vertices))
-        return convert(self.names.values)[self.vertices]
+        if convert not in self.names.conversions:
+            self.names.conversions[convert] = convert(self.names.values)
+        return self.names.conversions[convert][self.vertices]
 
 
 class ObjectNames(Names):

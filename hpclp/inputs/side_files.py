@@ -7,6 +7,7 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, distinct
 from hpclp.base.errors import InputError, listing
+from hpclp.base.words import counted
 from hpclp.graph.build import renumbered
 from hpclp.graph.components import by_falling_size
 from hpclp.graph.graph import Graph
@@ -95,7 +96,7 @@ def _known(rows: Listing, graph: Graph, role: str, skip_unknown: bool) -> list[A
     if ranks.min(min(int(column.min(initial=0)) for column in found)) == UNKNOWN:
         missing = [column[np.flatnonzero(hits == UNKNOWN)] for column, hits in zip(rows.columns, found, strict=True)]
         unknown = as_list(number_names(ranks, missing)[0].values)
-        message = f"{role} names {len(unknown):,} that the graph does not have: {listing(unknown)}"
+        message = f"{role} has {counted(len(unknown), 'name')} that the graph does not have: {listing(unknown)}"
         if not skip_unknown:
             raise InputError(f"{message}. Give --missing skip to go on without them")
         warn(ranks, f"{message}. They are left out.")

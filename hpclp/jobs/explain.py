@@ -1,6 +1,8 @@
 """Why links were predicted: each one's common neighbours and communities."""
 
+import itertools
 import json
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,28 +11,39 @@ from hpclp.base.jit import kernel
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import Rows, entries_of, has_entry, length_of
 from hpclp.indices.training import Training
+from hpclp.jobs.output import rows_per_piece
 from hpclp.supersteps.intersect import common_neighbours
 from hpclp.supersteps.rounds import pair_rounds
 
+_COLUMNS = 7
 
-def explain_links(training: Training, sources: Array, targets: Array) -> Columns:
-    """More columns for rank 0's links. Collective."""
+
+def explain_links(training: Training, sources: Array, targets: Array) -> Iterator[tuple[slice, Columns]]:
+    """More columns for rank 0's links, a span at a time, since one link can have thousands of names. Collective."""
     graph, ranks, labels = training.graph, training.graph.ranks, training.labels
-    with ranks.phase("write"):
-        pairs = ranks.scatter(np.column_stack([sources, targets]).astype(VERTEX))
-        counts = common_neighbours(graph, pairs, training.budget).astype(np.int64)
-        shared = []
-        for round in pair_rounds(graph.partition, graph.rows, pairs, training.budget):
-            slots = np.empty(counts[round.span].sum(), VERTEX)
-            _list_common(round.pairs, round.rows, slots)
-            shared.append(round.halo.vertices(slots))
-        counts = ranks.gather(counts)
-        return {
-            "common": counts,
-            "common_neighbours": _as_text(graph, Rows(offsets(counts), ranks.gather(np.concatenate(shared)))),
-            "source_community": labels[sources].astype(np.int64),
-            "target_community": labels[targets].astype(np.int64),
+    pairs = np.column_stack([sources, targets]).astype(VERTEX)
+    counts = ranks.gather(common_neighbours(graph, ranks.scatter(pairs), training.budget).astype(np.int64))
+    piece = np.cumsum(counts + _COLUMNS) // rows_per_piece(training.budget, 1)
+    cuts = ranks.broadcast([0, *(np.flatnonzero(np.diff(piece)) + 1).tolist(), len(counts)])
+    for span in itertools.starmap(slice, itertools.pairwise(cuts)):
+        common = _common(training, ranks.scatter(pairs[span]), ranks.scatter(counts[span]))
+        columns = {
+            "common": counts[span],
+            "common_neighbours": _as_text(graph, Rows(offsets(counts[span]), ranks.gather(common))),
+            "source_community": labels[sources[span]].astype(np.int64),
+            "target_community": labels[targets[span]].astype(np.int64),
         }
+        yield span, columns
+
+
+def _common(training: Training, pairs: Array, counts: Array) -> Array:
+    """The common neighbours of this rank's pairs, end to end."""
+    graph, shared = training.graph, []
+    for round in pair_rounds(graph.partition, graph.rows, pairs, training.budget):
+        slots = np.empty(counts[round.span].sum(), VERTEX)
+        _list_common(round.pairs, round.rows, slots)
+        shared.append(round.halo.vertices(slots))
+    return np.concatenate(shared)
 
 
 def _as_text(graph: Graph, lists: Rows) -> Array:

@@ -12,6 +12,9 @@ from hpclp.ranks.memory import Budget
 # Takes the next rows of the table. Every rank calls it, at least once, and rank 0 has the rows.
 Emit: TypeAlias = Callable[[Columns], None]
 
+# A longer piece gains nothing on its way to a file, and takes fresh memory.
+WRITTEN_ROWS = 2**20
+
 _BYTES_PER_CELL = 64  # a number or a name, as it is gathered, converted and written
 
 

@@ -1,6 +1,6 @@
 """The likeliest missing links: overall, or for each vertex."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -8,14 +8,14 @@ from hpclp.base.arrays import VERTEX, Array, Columns, run_starts
 from hpclp.base.errors import listing
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Scorer
-from hpclp.jobs.output import Emit, rows_per_piece
+from hpclp.jobs.output import WRITTEN_ROWS, Emit, rows_per_piece
 from hpclp.ranks.progress import warn
 from hpclp.supersteps.per_vertex import PerVertex
 from hpclp.supersteps.search import ABOVE_ZERO, NO_FLOOR, Search
 from hpclp.supersteps.top import Top
 
-# More columns for rank 0's links, given as sources and targets. Collective.
-Annotate = Callable[[Array, Array], Columns]
+# Cuts rank 0's links, given as sources and targets, into spans, and gives more columns for each. Collective.
+Annotate = Callable[[Array, Array], Iterable[tuple[slice, Columns]]]
 
 
 def predict_top(scorer: Scorer, count: int, excluded: Graph | None, emit: Emit, annotate: Annotate | None) -> None:
@@ -29,7 +29,13 @@ def predict_top(scorer: Scorer, count: int, excluded: Graph | None, emit: Emit, 
 
 
 def predict_per_vertex(
-    scorer: Scorer, count: int, sources: Array | None, excluded: Graph | None, emit: Emit, annotate: Annotate | None
+    scorer: Scorer,
+    count: int,
+    sources: Array | None,
+    excluded: Graph | None,
+    emit: Emit,
+    annotate: Annotate | None,
+    to_file: bool,
 ) -> None:
     graph = scorer.training.graph
     served = [np.empty(0, VERTEX)]
@@ -39,8 +45,8 @@ def predict_per_vertex(
             served.append(source[run_starts(source)])
         _emit_links(graph, emit, annotate, source, target, score)
 
-    count = min(count, graph.vertices)
-    reducer = PerVertex(graph.ranks, count, rows_per_piece(scorer.training.budget, 3), deliver)
+    count, piece = min(count, graph.vertices), rows_per_piece(scorer.training.budget, 3)
+    reducer = PerVertex(graph.ranks, count, min(piece, WRITTEN_ROWS) if to_file else piece, deliver)
     scorer.search(Search(excluded, count, sources), {0: reducer})
     if sources is not None and len(unserved := np.setdiff1d(sources, np.concatenate(served))):
         names = listing(graph.names.at(unserved).tolist())
@@ -50,6 +56,7 @@ def predict_per_vertex(
 def _emit_links(
     graph: Graph, emit: Emit, annotate: Annotate | None, source: Array, target: Array, score: Array
 ) -> None:
-    more = annotate(source, target) if annotate else {}
     with graph.ranks.phase("write"):
-        emit({"source": graph.names.column(source), "target": graph.names.column(target), "score": score, **more})
+        for span, more in annotate(source, target) if annotate else [(slice(None), {})]:
+            ends = {"source": graph.names.column(source[span]), "target": graph.names.column(target[span])}
+            emit({**ends, "score": score[span], **more})

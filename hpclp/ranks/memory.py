@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpclp.base.errors import InputError, TooLargeError
+from hpclp.base.words import counted
 from hpclp.ranks.communicator import Ranks
 
 MEBIBYTE = 2**20
@@ -40,8 +41,8 @@ class Budget:
             if room > 0:
                 cure += f", or use at least {math.ceil(shared / room)} ranks"
             raise TooLargeError(
-                f"{size_text(limit)} per rank is too little for {arcs // 2:,} edges on {ranks.size} "
-                f"rank{'s' * (ranks.size > 1)}. {cure}"
+                f"{size_text(limit)} per rank is too little for {arcs // 2:,} edges on {counted(ranks.size, 'rank')}. "
+                + cure
             )
         return cls(limit, spare)
 

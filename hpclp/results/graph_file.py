@@ -15,9 +15,9 @@ from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
 from hpclp.inputs.formats.converted import FORMAT_VERSION
 from hpclp.inputs.listing import PAIR
-from hpclp.jobs.output import rows_per_piece
+from hpclp.jobs.output import WRITTEN_ROWS, rows_per_piece
 from hpclp.ranks.memory import Budget
-from hpclp.results.hdf5 import Hdf5Writer
+from hpclp.results.hdf5 import Hdf5Writer, extend_dataset
 from hpclp.results.pieces import gathered_in_pieces
 from hpclp.results.writer import FileWriter
 from hpclp.results.writers import write_delimited
@@ -30,20 +30,9 @@ class GraphWriter(Hdf5Writer):
 
     def write_rows(self, rows: Columns) -> None:
         for name, values in rows.items():
-            is_text, shape = values.dtype == object, values.shape[1:]
-            if name not in self._file:
-                self._file.create_dataset(
-                    name,
-                    (0, *shape),
-                    h5py.string_dtype() if is_text else values.dtype,
-                    maxshape=(None, *shape),
-                    chunks=(int(np.clip(len(values), 64, _CHUNK_ROWS)), *shape),
-                    fletcher32=not is_text,  # a damaged edge would otherwise read as another
-                )
-            dataset, start = self._file[name], len(self._file[name])
-            dataset.resize(start + len(values), axis=0)
-            if len(values):
-                dataset[start:] = values
+            is_text = values.dtype == object  # numbers get a checksum, or a damaged edge would read as another
+            stored = values.astype(h5py.string_dtype()) if is_text else values
+            extend_dataset(self._file, name, stored, _CHUNK_ROWS, fletcher32=not is_text)
 
     def close(self, name: str, read_with: dict[str, Any]) -> None:
         with self.reporting_failure():
@@ -55,7 +44,7 @@ class GraphWriter(Hdf5Writer):
 
 def write_graph(graph: Graph, writer: GraphWriter | None, budget: Budget) -> None:
     """Rank 0 has the writer, and holds one piece at a time. Collective."""
-    ranks, step = graph.ranks, min(rows_per_piece(budget, 2), 2**20)
+    ranks, step = graph.ranks, min(rows_per_piece(budget, 2), WRITTEN_ROWS)
 
     def append(name: str, values: Array) -> None:
         with ranks.agreed():

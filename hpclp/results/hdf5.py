@@ -1,10 +1,12 @@
 """Results as HDF5, in the layout of docs/files.md. Nothing is pickled."""
 
 import contextlib
+import functools
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
@@ -15,6 +17,9 @@ from hpclp.graph.names import TextColumn
 from hpclp.results.result import Result
 from hpclp.results.writer import FileWriter
 from hpclp.results.writers import as_strings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 FORMAT_VERSION = 1
 
@@ -28,7 +33,7 @@ class Hdf5Writer(FileWriter):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with self.reporting_failure():
-            self._file = create_hdf5(self.draft)
+            self._file = _create_hdf5(self.draft)
 
     def __exit__(self, *error: object) -> None:
         with contextlib.suppress(OSError, RuntimeError):  # closing fails again on a full disk
@@ -37,15 +42,8 @@ class Hdf5Writer(FileWriter):
 
     def write_rows(self, rows: Columns) -> None:
         table = self._file["table"] if "table" in self._file else self._file.create_group("table", track_order=True)
-        for name, given in rows.items():
-            values = _storable(given)
-            if name not in table:
-                chunks = (int(np.clip(len(values), 64, _LARGEST_CHUNK)),)
-                table.create_dataset(name, data=values[:0], maxshape=(None,), chunks=chunks)
-            column, start = table[name], len(table[name])
-            column.resize((start + len(values),))
-            if len(values):
-                column[start:] = values
+        for name, values in rows.items():
+            extend_dataset(table, name, _storable(values), _LARGEST_CHUNK)
 
     def write_rest(self, result: Result) -> None:
         attributes = self._file.attrs
@@ -61,11 +59,22 @@ class Hdf5Writer(FileWriter):
             if value is not None and name not in attributes:
                 attributes[name] = value if isinstance(value, str | float) or _is_int64(value) else json.dumps(value)
         for name, table in result.groups.items():
-            write_group(self._file, name, table)
+            _write_group(self._file, name, table)
         self._file.close()
 
 
-def create_hdf5(draft: Path) -> h5py.File:
+def extend_dataset(group: h5py.Group, name: str, values: Array, largest_chunk: int, **filters: Any) -> None:
+    """Appends along the first axis, to a dataset that is made if need be."""
+    if name not in group:
+        shape, chunk = values.shape[1:], int(np.clip(len(values), 64, largest_chunk))
+        group.create_dataset(name, data=values[:0], maxshape=(None, *shape), chunks=(chunk, *shape), **filters)
+    dataset, start = group[name], len(group[name])
+    dataset.resize(start + len(values), axis=0)
+    if len(values):
+        dataset[start:] = values
+
+
+def _create_hdf5(draft: Path) -> h5py.File:
     access, creation = h5py.h5p.create(h5py.h5p.FILE_ACCESS), h5py.h5p.create(h5py.h5p.FILE_CREATE)
     # No one else knows the draft's name, and many cluster file systems have no locks.
     access.set_file_locking(False, True)
@@ -89,7 +98,7 @@ def load(file: str | os.PathLike[str]) -> Result:
                 raise InputError(f"{path} is not a result of hpclp")
             if attributes["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by hpclp {attributes['version']}. Upgrade hpclp to read it")
-            groups = {name: read_group(group) for name, group in root.items()}
+            groups = {name: _read_group(group) for name, group in root.items()}
             return Result(
                 command=attributes["command"],
                 table=groups.pop("table"),
@@ -108,7 +117,7 @@ def _is_int64(value: Any) -> bool:
     return isinstance(value, int) and abs(value) < 2**63
 
 
-def write_group(root: h5py.Group, name: str, table: Columns) -> None:
+def _write_group(root: h5py.Group, name: str, table: Columns) -> None:
     group = root.create_group(name, track_order=True)
     for column, values in table.items():
         group[column] = _storable(values)
@@ -117,11 +126,15 @@ def write_group(root: h5py.Group, name: str, table: Columns) -> None:
 def _storable(values: Array | TextColumn) -> Array:
     if isinstance(values, TextColumn):
         if values.names.longest <= _LONGEST_PADDED:
-            padded = h5py.string_dtype(length=values.names.longest)
-            return values.converted(lambda text: np.array(list(map(str.encode, text.to_list())), padded))
+            return values.converted(_padded_to(values.names.longest))
         values = np.asarray(values)
     return np.array(as_strings(values), h5py.string_dtype()) if values.dtype == object else values
 
 
-def read_group(group: h5py.Group) -> Columns:
+@functools.cache
+def _padded_to(length: int) -> Callable[["pl.Series"], Array]:
+    return lambda text: np.array(list(map(str.encode, text.to_list())), h5py.string_dtype(length=length))
+
+
+def _read_group(group: h5py.Group) -> Columns:
     return {name: (data.asstr() if h5py.check_string_dtype(data.dtype) else data)[()] for name, data in group.items()}

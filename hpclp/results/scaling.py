@@ -45,8 +45,7 @@ class Run:
 def _method_of(result: Result) -> dict[str, Any]:
     method = {name: result.parameters.get(name) for name in ("index", "max_degree")}
     if "centrality" in result.seconds:
-        is_small = result.graph["vertices"] <= defaults.EXACT_CENTRALITY_VERTICES
-        method["pivots"] = result.parameters["pivots"] or ("all" if is_small else defaults.PIVOTS)
+        method["pivots"] = result.parameters["pivots"] or defaults.pivots_for(result.graph["vertices"])
     if "auc_error" in result:
         method["auc"] = "sampled" if (result["auc_error"] > 0).any() else "exact"
     return method

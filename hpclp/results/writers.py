@@ -41,7 +41,11 @@ def frame_of(table: Columns) -> "pl.DataFrame":
     """The table with nulls for its empty cells. Labels that are neither numbers nor text appear as they print."""
     import polars as pl
 
-    return pl.DataFrame({name: _series(column, lambda text: text) for name, column in table.items()})
+    return pl.DataFrame({name: _series(column, _unchanged) for name, column in table.items()})
+
+
+def _unchanged(text: "pl.Series") -> "pl.Series":
+    return text
 
 
 def _series(column: Array | TextColumn, convert_text: Callable[["pl.Series"], "pl.Series"]) -> "pl.Series":

@@ -1,18 +1,18 @@
 """Superstep 4 for `predict --per-vertex`: the K best of each source, sent to rank 0 at the end of each round."""
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, run_starts
+from hpclp.base.arrays import VERTEX, Array, offsets, run_starts
 from hpclp.graph.rows import Rows
 from hpclp.ranks.communicator import Ranks
 from hpclp.supersteps.last_place import best_per_source
 from hpclp.supersteps.rounds import Round
 from hpclp.supersteps.search import Candidates, Reducer
 
-_FIRST_ROOM = 2**23
+# Untouched pages cost nothing, so there is room from the start for all but the largest rounds.
+_FIRST_ROOM = 2**25
 
 
 class PerVertex(Reducer):
@@ -26,38 +26,41 @@ class PerVertex(Reducer):
     def add(self, candidates: Candidates, scores: Array) -> None:
         if not candidates.are_best:
             candidates, scores = best_per_source(candidates, scores, self._count, keep_ties=False)
-        columns = (candidates.sources, candidates.targets, scores)
-        start, self._filled = self._filled, self._filled + len(columns[0])
-        for at, column in enumerate(columns):
+        start, self._filled = self._filled, self._filled + len(scores)
+        starts = np.flatnonzero(run_starts(candidates.sources))
+        self._runs.append((candidates.sources[starts], starts + start))
+        for at, column in enumerate((candidates.targets, scores)):
             if self._filled > len(self._columns[at]):
                 held, self._columns[at] = self._columns[at][:start], np.empty(2 * self._filled, self._columns[at].dtype)
                 self._columns[at][:start] = held
             self._columns[at][start : self._filled] = column
 
-    def held(self) -> list[Array]:
-        """This rank's sources, targets and scores since the last round ended."""
-        return [column[: self._filled] for column in self._columns]
+    def held(self) -> tuple[Array, Rows]:
+        """This rank's sources since the last round ended, and a row of targets and scores for each."""
+        sources, starts = map(np.concatenate, zip(*self._runs, strict=True))
+        return sources, Rows(np.append(starts, self._filled), *(column[: self._filled] for column in self._columns))
 
     def end_round(self, round: Round) -> None:
-        ranks, deal = self._ranks, round.deal
-        columns = self.held() if round.in_order else _by_source(*self.held())
+        ranks, deal, (sources, rows) = self._ranks, round.deal, self.held()
         self._forget()
-        bounds = np.searchsorted(columns[0], deal.cuts.astype(VERTEX))
-        counts = ranks.sum(np.diff(bounds))
-        piece = np.cumsum(counts) // self._piece
-        cuts = np.flatnonzero(np.diff(piece, prepend=-1, append=piece[-1] + 1)).tolist()
-        for start, stop in itertools.pairwise(cuts):
-            mine, holders = slice(bounds[start], bounds[stop]), deal.holders[start:stop]
-            self._deliver(*(ranks.gather_runs(column[mine], holders, counts[start:stop]) for column in columns))
+        lengths, order = rows.lengths(), None if round.in_order else np.argsort(sources).astype(VERTEX)
+        if order is not None:
+            sources, lengths = sources[order], lengths[order]
+        # The dealt ranges are cut further, so that none has more rows than a piece.
+        cuts = np.sort(np.append(deal.cuts, np.arange(deal.cuts[0], deal.cuts[-1], self._piece // self._count + 1)))
+        bounds = np.searchsorted(sources, cuts.astype(VERTEX))
+        counts = ranks.sum(np.diff(offsets(lengths)[bounds]))
+        ranges = np.flatnonzero(counts)
+        piece = np.cumsum(counts[ranges]) // self._piece
+        for chosen in np.split(ranges, np.flatnonzero(np.diff(piece)) + 1):
+            first, last = (bounds[chosen[0]], bounds[chosen[-1] + 1]) if len(chosen) else (0, 0)
+            mine = rows.block(first, last) if order is None else rows.take(order[first:last])
+            columns, holders = (
+                (mine.per_entry(sources[first:last]), mine.indices, mine.values),
+                deal.holder_of(cuts[chosen]),
+            )
+            self._deliver(*(ranks.gather_runs(column, holders, counts[chosen]) for column in columns))
 
     def _forget(self) -> None:
-        # Untouched pages cost nothing, so there is room from the start for all but the largest rounds.
-        self._columns: list[Array] = [np.empty(_FIRST_ROOM, dtype) for dtype in (VERTEX, VERTEX, np.float64)]
-        self._filled = 0
-
-
-def _by_source(sources: Array, targets: Array, scores: Array) -> list[Array]:
-    starts = np.flatnonzero(run_starts(sources))
-    order = np.argsort(sources[starts]).astype(VERTEX)
-    rows = Rows(np.append(starts, len(sources)), targets, scores).take(order)
-    return [rows.per_entry(sources[starts[order]]), rows.indices, rows.values]
+        self._columns: list[Array] = [np.empty(_FIRST_ROOM, dtype) for dtype in (VERTEX, np.float64)]
+        self._runs, self._filled = [(np.empty(0, VERTEX), np.empty(0, np.int64))], 0

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import Array
-from hpclp.base.bits import tie_key
+from hpclp.base.bits import prefetch, tie_key
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK
-from hpclp.graph.rows import entries_of, has_entry, length_of
+from hpclp.graph.rows import entries_of, length_of
 from hpclp.supersteps.best_few import Scored, put
 from hpclp.supersteps.ceilings import ceiling, ceiling_key
 from hpclp.supersteps.hubs import Hubs, sort_hubs
@@ -42,12 +42,14 @@ class Thrift(NamedTuple):
     """How many paths must lie ahead for each target reached. It is eight times that if the bar is not yet known."""
     paths_per_lookup: int = 48
     """What a binary search in a hub's list costs."""
-    slots_per_path: int = 4
+    slots_per_path: int = 3
     """With no more slots than this for each path, reading them all is cheaper than listing the targets."""
     cached_slots: int = 2**17
     """The sums of this many slots stay in the cache."""
+    distant_slots: int = 2**21
+    """Those of this many are mostly in main memory, and are asked for ahead."""
     paths_to_cluster: int = 10**8
-    """Where they do not, this many paths repay putting the sources in a better order."""
+    """Beyond `cached_slots`, this many paths repay putting the sources in a better order."""
 
 
 THRIFT = Thrift()
@@ -89,21 +91,22 @@ def walk_best(
     view: Neighbourhood, terms: Terms, goal: Goal, space: Workspace, out: Scored, enough: int, start: int
 ) -> tuple[int, int]:
     """Fills `out` with the goal's candidates of the sources from `start` on. Returns the next source and the count."""
-    near, marks, filled, effort = view.near, space.scratch.sums[:, 0], 0, 0
+    near, sums, filled, effort = view.near, space.scratch.sums, 0, 0
     for position in range(start, len(view.sources)):
         if filled >= enough or effort >= 256 * enough:
             return position, filled
         source = view.sources[position]
-        if goal.keep:  # few pairs reach the floor of the whole graph, and those are looked up afterwards
-            mark_ignored(view, position, marks, -np.inf)
-        elif goal.sifts and ceiling_key(near, terms, goal.greatest_value, goal.divisor, source, position) < goal.floor:
+        if goal.sifts and ceiling_key(near, terms, goal.greatest_value, goal.divisor, source, position) < goal.floor:
             continue
-        size, read = _search(view, terms, goal, space, position, out, filled)
         if goal.keep:
-            for channel in range(len(terms.central)):
-                mark_ignored(view, position, space.scratch.sums[:, channel], 0.0)
-        else:
-            size = _drop_ignored(view, position, out, filled, size)
+            mark_ignored(view, position, sums[:, 0], -np.inf)
+        size, read = _search(view, terms, goal, space, position, out, filled)
+        if size and not goal.keep:  # most sources have no pair that reaches the floor of the whole graph
+            mark_ignored(view, position, sums[:, 0], -np.inf)
+            size = _drop_marked(sums, out, filled, size)
+            mark_ignored(view, position, sums[:, 0], 0.0)
+        for channel in range(len(terms.central) if goal.keep else 0):
+            mark_ignored(view, position, sums[:, channel], 0.0)
         for column in range(u64(filled), u64(filled + size)):
             out.source[column] = source
         filled, effort = filled + size, effort + read
@@ -120,6 +123,8 @@ def _search(
     reads_all = _reads_every_slot(view, terms, goal, len(space.every_slot.target), position)
     for arc in range(view.near.indptr[position], view.near.indptr[position + 1]):
         look_ahead(view, terms, arc)
+        if len(scratch.sums) > thrift.distant_slots:
+            _load_coming_sums(view, terms, scratch, arc)
         if terms.degree[view.near.indices[u64(arc)]] < thrift.hub_degree:
             found = _spread(view, terms, scratch, reads_all, source, arc, found)
         else:
@@ -183,6 +188,14 @@ def _spread(
 
 
 @inlined
+def _load_coming_sums(view: Neighbourhood, terms: Terms, scratch: Scratch, arc: int) -> None:
+    middle = view.near.indices[u64(min(arc + 3, len(view.near.indices) - 1))]
+    stop = view.far.indptr[middle + u32(1)]
+    for entry in range(u64(max(view.far.indptr[middle], stop - 128)), u64(stop)):
+        prefetch(scratch.sums, view.far.indices[entry] * len(terms.central))
+
+
+@inlined
 def _paths_worth_a_try(goal: Goal, found: int) -> int:
     return goal.thrift.paths_per_row * (8 if goal.keep else 1) * (found + goal.keep)
 
@@ -213,12 +226,10 @@ def _seed(view: Neighbourhood, scratch: Scratch, source: int, arc: int, listed: 
 
 
 @inlined
-def _drop_ignored(view: Neighbourhood, position: int, out: Scored, base: int, size: int) -> int:
-    """Removes a source's neighbours and excluded pairs from what was written. Returns how many remain."""
+def _drop_marked(sums: Array, out: Scored, base: int, size: int) -> int:
     kept = 0
-    for column in range(base, base + size):
+    for column in range(u64(base), u64(base + size)):
         target = out.target[column]
-        if not (has_entry(view.near, position, target) or has_entry(view.excluded, position, target)):
-            put(out, base + kept, out.key[column], target, out.score[column])
-            kept += 1
+        put(out, base + kept, out.key[column], target, out.score[column])
+        kept += sums[target, 0] == 0
     return kept

@@ -39,6 +39,9 @@ class Deal(NamedTuple):
     cuts: Array
     holders: Array
 
+    def holder_of(self, sources: Array) -> Array:
+        return self.holders[np.searchsorted(self.cuts, sources, side="right") - 1]
+
 
 @dataclass(frozen=True)
 class Round:

@@ -77,7 +77,7 @@ def _best_per_vertex(nominators: list[tuple[Scorer, int]], search: Search, round
     for scorer, position in nominators:
         scorer.search(search, {position: nominees})
     keys = distinct(nominees.keys())
-    holders = round.deal.holders[np.searchsorted(round.deal.cuts, key_pairs(keys)[:, 0], side="right") - 1]
+    holders = round.deal.holder_of(key_pairs(keys)[:, 0])
     by_holder = grouped(holders, ranks.size)
     return key_pairs(distinct(ranks.exchange(keys[by_holder.indices], by_holder.lengths())[0]))
 
@@ -89,7 +89,8 @@ class _Nominees(PerVertex):
         pass
 
     def keys(self) -> Array:
-        return pair_keys(*self.held()[:2])
+        sources, rows = self.held()
+        return pair_keys(rows.per_entry(sources), rows.indices)
 
 
 def _nominators(training: Training) -> list[tuple[Scorer, int]]:

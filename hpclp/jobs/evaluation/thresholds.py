@@ -37,18 +37,22 @@ class Thresholds:
         self._keeper = {position: turn % ranks.size for turn, position in enumerate(positions)}
         self.keys: dict[int, Array] = {}
         self._positives: dict[int, Array] = {}
-        for first in range(0, len(positions), ranks.size):
-            turn = positions[first : first + ranks.size]
-            counts = np.zeros(ranks.size, np.int64)
-            counts[: len(turn)] = [len(scores[position]) for position in turn]
-            keys = ranks.exchange(np.concatenate([tie_keys(scores[position]) for position in turn]), counts)[0]
-            keys.sort()
-            starts = np.flatnonzero(run_starts(keys))
-            if ranks.rank < len(turn):
-                self._positives[turn[ranks.rank]] = np.diff(starts, append=len(keys))
-            lengths = ranks.lengths(len(starts))
-            shared = np.split(ranks.concatenate(keys[starts], lengths), offsets(lengths)[1:-1])
-            self.keys.update(zip(turn, shared, strict=False))
+        with ranks.phase("reduce"):
+            for first in range(0, len(positions), ranks.size):
+                self._share({position: scores[position] for position in positions[first : first + ranks.size]})
+
+    def _share(self, scores: dict[int, Array]) -> None:
+        """Each of the first ranks sorts one of these variants' scores, and tells the others."""
+        ranks, turn, counts = self._ranks, list(scores), np.zeros(self._ranks.size, np.int64)
+        counts[: len(turn)] = [len(own) for own in scores.values()]
+        keys = ranks.exchange(np.concatenate([tie_keys(own) for own in scores.values()]), counts)[0]
+        keys.sort()
+        starts = np.flatnonzero(run_starts(keys))
+        if ranks.rank < len(turn):
+            self._positives[turn[ranks.rank]] = np.diff(starts, append=len(keys))
+        lengths = ranks.lengths(len(starts))
+        shared = np.split(ranks.concatenate(keys[starts], lengths), offsets(lengths)[1:-1])
+        self.keys.update(zip(turn, shared, strict=False))
 
     def counters(self) -> dict[int, RankCounts]:
         return {position: RankCounts(keys) for position, keys in self.keys.items()}
