@@ -52,7 +52,7 @@ def inlined(function: Function) -> Function:
     """A piece of a hot loop, which only kernels call."""
     _source(function.__module__)
     options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, CPUDispatcher(function, targetoptions=options))
+    return cast(Function, _Inlined(function, targetoptions=options))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -84,6 +84,12 @@ class _Kernel(CPUDispatcher):
         _announce_compiling()  # also where another rank does it, and this one waits
         with _one_at_a_time(file):
             return super().compile(sig)
+
+
+class _Inlined(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile a copy for each constant that is passed, though inlining folds constants anyway."""
+        return super().get_call_template([numba.types.unliteral(kind) for kind in args], kws)
 
 
 class _DiskCache(NullCache):

@@ -1,5 +1,6 @@
 """Runs a function of the API for a command, and prints its result once."""
 
+import gc
 import logging
 import sys
 from typing import Any
@@ -18,14 +19,18 @@ def run(command: str, *arguments: Any, as_json: bool | None, quiet: bool | None,
     """Options that the user left out are left out of the call, so the defaults are the API's."""
     if quiet:
         log.setLevel(logging.ERROR)
+    gc.disable()
     from hpclp.results.display import Printer, aligned, headline
     from hpclp.results.display import as_json as json_of
 
+    job = getattr(hpclp, command)
+    gc.freeze()  # the imports leave no garbage, and searching them for it, now and at exit, is a sixth of a short run
+    gc.enable()
     keywords = {name: value for name, value in options.items() if value is not None}
     file = keywords.get("output")
     if command in _STREAMED and not file and not as_json:
         keywords["output"] = Printer()
-    result = getattr(hpclp, command)(*arguments, **keywords)
+    result = job(*arguments, **keywords)
     click.get_current_context().meta["result"] = result  # for `scaling`
     if result.rank:
         return

@@ -35,6 +35,7 @@ _MOST_SWEEPS = 32
 _LEAST_SWEEP_GAIN = 1e-3
 # A level with fewer arcs per rank than this is not worth its messages, so every rank works through a copy.
 _SMALL_LEVEL_ARCS = 10_000
+# No weight or volume passes the number of arcs. Up to this many they take 32 bits, and half as much of the cache.
 _MOST_NARROW_WEIGHT = 2**31 - 1
 
 

@@ -81,7 +81,7 @@ class Workspace(NamedTuple):
     def for_round(cls, view: Neighbourhood, terms: Terms, thrift: Thrift) -> "Workspace":
         slots, channels = view.far.height, len(terms.central)
         scratch = Scratch.for_round(slots, channels)
-        may_read_all = channels == 1 and slots <= thrift.cached_slots
+        may_read_all = channels == 1 and BLOCK < slots <= thrift.cached_slots
         every_slot = Reached.every_slot_of(scratch, slots if may_read_all else 0)
         return cls(scratch, Hubs.with_room(len(terms.weight)), Reached.listed_in(scratch), every_slot)
 

@@ -90,7 +90,7 @@ def select(
     size, last_kept = 0, u32(_NO_VERTEX)
     for block in range(start, stop, BLOCK):
         hopeful = first_bits(stop - block)
-        if stop - start > _FEW_ROWS:
+        if stop > _FEW_ROWS:
             hopeful &= above(reached.numerator, block, score_below(bar) * least_divisor - to_come)
         while hopeful:
             row = u64(block) + lowest_bit(hopeful)

@@ -6,6 +6,7 @@ from hypothesis import given
 import hpclp
 import oracle
 from hpclp.base import defaults
+from hpclp.community import louvain
 from support import data_file, data_graph, edges, matrix, seeds, small_graph, table
 
 
@@ -66,3 +67,10 @@ def test_pivots_estimate_the_centralities_of_the_power_grid():
     exact, estimate = (table(hpclp.communities(graph, pivots=pivots)) for pivots in ("all", 64))
     volume = [degrees[vertex] for vertex in exact["vertex"]]
     assert np.average(np.abs(estimate["centrality"] / exact["centrality"] - 1), weights=volume) < 0.08
+
+
+def test_the_wide_weights_of_a_huge_graph_change_no_community(monkeypatch):
+    graph = hpclp.read(edges(nx.powerlaw_cluster_graph(3000, 3, 0.4, seed=1)))
+    narrow = louvain.louvain(graph, defaults.RHO, 0)
+    monkeypatch.setattr(louvain, "_MOST_NARROW_WEIGHT", 0)
+    np.testing.assert_array_equal(louvain.louvain(graph, defaults.RHO, 0), narrow)

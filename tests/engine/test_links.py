@@ -1,3 +1,5 @@
+import json
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -6,8 +8,10 @@ from hypothesis import strategies as st
 
 import hpclp
 import oracle
-from hpclp.indices import dense_family
+from hpclp.indices import dense_family, two_hop
+from hpclp.jobs import explain, predict
 from hpclp.supersteps import per_vertex
+from hpclp.supersteps.pruned_walk import Thrift
 from hpclp.supersteps.top import Top
 from support import edges, hub_graph, matrix, seeds, small_graph, table
 
@@ -57,6 +61,26 @@ def test_pruned_searches_equal_a_ranking_of_all_pairs(seed, max_degree):
         assert_rows(table(hpclp.predict(loaded, index=index, top=top, **options)), expected)
         expected = best_per_source(pairs, scores[index], each)
         assert_rows(table(hpclp.predict(loaded, index=index, per_vertex=each, **options)), expected)
+
+
+@pytest.mark.parametrize("index", ["cn", "ra-cc", "jaccard", "salton-w", "ecn"])
+@pytest.mark.parametrize(
+    "thrift",
+    [Thrift(), Thrift(slots_per_path=10**6), Thrift(cached_slots=0, distant_slots=0, paths_to_cluster=0)],
+    ids=["usual", "every slot", "out of the cache"],
+)
+def test_no_short_cut_changes_a_list_of_any_length(monkeypatch, index, thrift):
+    monkeypatch.setattr(two_hop, "THRIFT", thrift)
+    crowded, tiny = nx.barabasi_albert_graph(420, 12, seed=1), nx.lollipop_graph(3, 3)
+    tiny.add_node(6)
+    for graph in (crowded, tiny):
+        loaded, pairs = hpclp.read(matrix(graph)), np.argwhere(np.triu(matrix(graph).toarray() == 0, 1))
+        scores = table(hpclp.score(loaded, pairs, index=index, pivots=4))[index]
+        for each in (2, 32, 33, 150, 1000):
+            found = table(hpclp.predict(loaded, index=index, per_vertex=each, pivots=4))
+            assert_rows(found, best_per_source(pairs, scores, each))
+        found = table(hpclp.predict(loaded, index=index, top=10**6, pivots=4))
+        assert_rows(found, oracle.ranked(pairs, scores))
 
 
 @pytest.mark.parametrize("index", ["ra", "cn", "jaccard", "hpi-w", "ra-cc", "ecn"])
@@ -129,3 +153,27 @@ def test_per_vertex_rows_outgrow_their_first_room(monkeypatch):
     monkeypatch.setattr(per_vertex, "_FIRST_ROOM", 5)
     monkeypatch.setattr(dense_family, "BATCH", 40)
     assert_rows(table(hpclp.predict("karate", index="katz", per_vertex=9)), list(expected.values()))
+
+
+@pytest.mark.parametrize("job", [{"top": 400}, {"per_vertex": 4}])
+def test_explained_links_come_in_pieces_that_fit(monkeypatch, job):
+    graph, sizes = nx.gnp_random_graph(120, 0.4, seed=4), []
+    as_text = explain._as_text
+    monkeypatch.setattr(explain, "rows_per_piece", lambda budget, columns: 500)
+    monkeypatch.setattr(explain, "_as_text", lambda *given: sizes.append(len(given[1].indices)) or as_text(*given))
+    found = table(hpclp.predict(matrix(graph), index="ra", explain=True, **job))
+    ends = zip(found["source"].tolist(), found["target"].tolist(), strict=True)
+    expected = [sorted(nx.common_neighbors(graph, *pair)) for pair in ends]
+    assert list(map(json.loads, found["common_neighbours"])) == expected
+    assert found["common"].tolist() == list(map(len, expected))
+    assert len(expected) >= 400
+    assert max(sizes) <= 500 + len(graph)
+
+
+def test_rows_reach_a_file_in_pieces(monkeypatch, folder):
+    graph = nx.relabel_nodes(nx.powerlaw_cluster_graph(300, 3, 0.4, seed=3), "gene{}".format)
+    expected = table(hpclp.predict(graph, index="ra", per_vertex=7))
+    monkeypatch.setattr(predict, "WRITTEN_ROWS", 200)
+    output = folder.file("", "links.h5")
+    hpclp.predict(graph, index="ra", per_vertex=7, output=output)
+    assert_rows(hpclp.load(output), list(expected.values()))
