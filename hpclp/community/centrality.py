@@ -6,7 +6,7 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array, ratio
 from hpclp.base.bits import hashes, salt_for
 from hpclp.community.layout import Layout
-from hpclp.community.pivot_search import PivotSearch
+from hpclp.community.pivot_search import PivotSearch, is_like_a_map
 from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import halo_of
@@ -14,14 +14,14 @@ from hpclp.graph.rows import grouped, look_up
 from hpclp.ranks.memory import Budget
 from hpclp.ranks.progress import Progress
 
-# A copy of the graph, with what a search keeps for each of its arcs.
+# A copy of the graph, with what a search keeps for each of its arcs and vertices.
 _COPIED_BYTES_PER_ARC = 16
+_COPIED_BYTES_PER_VERTEX = 320
 
 
 def structural_centrality(graph: Graph, layout: Layout, pivots: int | str | None, seed: int, budget: Budget) -> Array:
-    """SC of the own vertices. The searches of a large graph run on its `layout`."""
+    """SC of the own vertices. The searches run on the graph's `layout`."""
     ranks, own, count = graph.ranks, graph.partition.own, graph.vertices
-    is_small = count <= defaults.EXACT_CENTRALITY_VERTICES
     pivots = pivots or defaults.pivots_for(count)
     component = look_up(components(layout.graph), layout.position)
     sizes = np.bincount(component)
@@ -30,10 +30,13 @@ def structural_centrality(graph: Graph, layout: Layout, pivots: int | str | None
     # Betweenness is summed in fixed point, so that neither the order of the pivots nor their batches show.
     turns = range(int(turn.max(initial=0)) + 1)
     unit = 2.0**62 / (count * len(turns))
-    if is_small and 2 * graph.edges * _COPIED_BYTES_PER_ARC < budget.spare:
-        totals = ranks.sum(_search(graph.replicated(), chosen, turn, turns[ranks.share(len(turns))], unit, budget))[own]
+    clustered, position = layout.graph, layout.position
+    copied = 2 * graph.edges * _COPIED_BYTES_PER_ARC + count * _COPIED_BYTES_PER_VERTEX
+    if (count <= defaults.EXACT_CENTRALITY_VERTICES or is_like_a_map(graph)) and copied < budget.spare:
+        # Sharing out the pivots takes no message at each level.
+        totals = _search(clustered.replicated(), position[chosen], turn, turns[ranks.share(len(turns))], unit, budget)
+        totals = np.take(ranks.sum(totals), position[own], axis=0)
     else:
-        clustered, position = layout.graph, layout.position
         totals = _search(clustered, position[chosen], turn, turns, unit, budget)
         halo = halo_of(clustered.partition, position[own])
         totals = np.take(halo.values(totals), halo.slots(position[own]), axis=0)

@@ -15,6 +15,12 @@ from hpclp.graph.rows import Rows, grouped
 from hpclp.ranks.memory import Budget
 
 _MOST_LANES = 64
+_LEAST_MAP_VERTICES = 2**18
+
+
+def is_like_a_map(graph: Graph) -> bool:
+    """Whether a search may well take thousands of levels, on which the pivots share almost no work."""
+    return graph.edges < 1.5 * graph.vertices and graph.vertices > _LEAST_MAP_VERTICES
 
 
 class PivotSearch:
@@ -31,8 +37,9 @@ class PivotSearch:
         fixed = 36 * halo.size + 28 * owned + 16 * sent + rows.indices.nbytes + rows.indptr.nbytes
         fixed += 8 * HEADER * (ghosts + sent)
         per_lane = 8 * ((HEADER + 1) * owned + ghosts + sent) + 1
-        # On something like a road map pivots rarely share a record, and more lanes only take more memory.
-        useful = _MOST_LANES // 4 if graph.edges < 1.5 * graph.vertices and graph.vertices > 2**18 else _MOST_LANES
+        useful = _MOST_LANES
+        if is_like_a_map(graph):  # more lanes then only take memory, and save messages
+            useful //= 8 if ranks.size == 1 else 4
         self.lanes = ranks.min(int(np.clip((budget.spare - fixed) // per_lane, 1, useful)))
 
         self._ghost_words = 1 + ghosts * (HEADER + self.lanes)

@@ -27,4 +27,9 @@ def ranks_of(comm: Any = None) -> Ranks:
 
 @functools.cache
 def _attribute() -> int:
-    return MPI.Comm.Create_keyval()
+    return MPI.Comm.Create_keyval(delete_fn=_free)
+
+
+def _free(_comm: Any, _attribute: int, ranks: Ranks) -> None:
+    """The duplicate goes with the caller's communicator, since a library has only a few thousand to give."""
+    ranks.comm.Free()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from mpi4py import MPI
 
 from hpclp import InputError
 from hpclp.ranks import communicator
@@ -54,3 +55,11 @@ def test_one_ranks_error_is_raised_on_all(ranks):
     with pytest.raises(InputError, match="the last rank"), ranks.agreed():
         if WORLD.rank == WORLD.size - 1:
             raise InputError("the last rank failed")
+
+
+def test_our_communicator_is_freed_with_the_callers():
+    comm = MPI.COMM_WORLD.Dup()
+    ranks = ranks_of(comm)
+    assert ranks.sum(1) == comm.size
+    comm.Free()
+    assert ranks.comm == MPI.COMM_NULL

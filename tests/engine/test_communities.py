@@ -6,8 +6,8 @@ from hypothesis import given
 import hpclp
 import oracle
 from hpclp.base import defaults
-from hpclp.community import louvain
-from support import data_file, data_graph, edges, matrix, seeds, small_graph, table
+from hpclp.community import louvain, pivot_search
+from support import assert_same_table, data_file, data_graph, edges, matrix, seeds, small_graph, table
 
 
 def groups_of(found):
@@ -74,3 +74,12 @@ def test_the_wide_weights_of_a_huge_graph_change_no_community(monkeypatch):
     narrow = louvain.louvain(graph, defaults.RHO, 0)
     monkeypatch.setattr(louvain, "_MOST_NARROW_WEIGHT", 0)
     np.testing.assert_array_equal(louvain.louvain(graph, defaults.RHO, 0), narrow)
+
+
+def test_sharing_out_the_pivots_of_a_map_changes_no_centrality(monkeypatch):
+    graph = hpclp.read(edges(nx.convert_node_labels_to_integers(nx.hexagonal_lattice_graph(12, 14))))
+    monkeypatch.setattr(defaults, "EXACT_CENTRALITY_VERTICES", 0)
+    partitioned = table(hpclp.communities(graph))
+    monkeypatch.setattr(pivot_search, "_LEAST_MAP_VERTICES", 0)
+    assert pivot_search.is_like_a_map(graph)
+    assert_same_table(table(hpclp.communities(graph)), partitioned)
