@@ -171,6 +171,12 @@ def test_a_word_among_integers_that_is_no_footer_is_a_vertex_with_a_warning(fold
     assert "except for 'hub', so all are read as text" in WORLD.bcast(caplog.text)
 
 
+def test_naming_the_columns_keeps_a_last_row_with_a_word(folder):
+    path = folder.file("1 2\n2 3\n3 a\n")
+    assert "--columns" in refusal(hpclp.read, path)
+    assert names(hpclp.read(path, columns="1,2")) == ["1", "2", "3", "a"]
+
+
 def test_our_own_sorted_rows_may_end_in_the_only_word(folder):
     assert names(hpclp.read(folder.file("source,target\n1,2\n1,3\n2,3\n3,hub\n"))) == ["1", "2", "3", "hub"]
 

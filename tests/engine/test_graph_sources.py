@@ -180,6 +180,12 @@ def test_objects_that_are_no_graph(source, message):
     assert message in refusal(hpclp.read, source)
 
 
+@pytest.mark.parametrize("height", [2, 3, 4])
+def test_a_few_weighted_edges_are_no_matrix(height):
+    rows = [["a", "b", 0.5], ["b", "c", 0.7], ["c", "d", 0.1], ["d", "e", 1]][:height]
+    assert edge_set(rows) == undirected(row[:2] for row in rows)
+
+
 def test_a_graph_is_not_read_again():
     graph = hpclp.read([(0, 1, 1), (1, 2, 1), (2, 3, 0)], where="3>0")
     assert table(hpclp.info(graph, where="3>0"))["edges"] == 2

@@ -68,7 +68,8 @@ def _of_rows(source: Any, request: Request) -> list[Any]:
         if width > 3:
             raise InputError("the items differ in length. Each must be a pair")
         return list(map(list, zip_longest(*rows)))
-    if width > _WIDEST_EDGE or not all(issubclass(kind, tuple) for kind in types):
+    is_weighted = width == 3 and isinstance(next(iter(rows[0])), str) and not isinstance(list(rows[0])[2], str)
+    if width > _WIDEST_EDGE or not (is_weighted or all(issubclass(kind, tuple) for kind in types)):
         _refuse_other_shapes((len(rows), width), request)
     cells = list(chain.from_iterable(rows))  # `zip` would keep an iterator per row, and take ten times as long
     return [cells[column::width] for column in range(width)]
@@ -79,6 +80,6 @@ def _refuse_other_shapes(shape: tuple[int, ...], request: Request) -> None:
     height, width = shape[:2]
     if len(shape) > 2 or (width > 2 and height in (2, width) and request.options.columns is None):
         raise InputError(
-            f"data of shape {shape} is not clearly a row per edge. Give pairs or an (m, 2) array, or for an "
-            "adjacency matrix scipy.sparse.csr_array(it)"
+            f"data of shape {shape} is not clearly a row per edge. Give pairs or an (m, 2) array, name the ends with "
+            "columns=, or for an adjacency matrix give scipy.sparse.csr_array(it)"
         )

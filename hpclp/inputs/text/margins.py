@@ -38,7 +38,9 @@ def confirm_first_row(path: Path, dialect: Dialect, rows: Listing, ranks: Ranks,
 def refuse_footer(path: Path, dialect: Dialect, rows: Listing, ranks: Ranks, request: Request) -> None:
     """Such as `Total,78` under integers. As an edge it would add a vertex and make every name text."""
     could_be_text = request.graph is not None and isinstance(request.graph.names, TextNames)
-    if could_be_text or not request.adds_vertices or ranks.max(max(map(kind_of, rows.columns))) != TEXT:
+    if could_be_text or not request.adds_vertices or request.options.columns is not None:
+        return
+    if ranks.max(max(map(kind_of, rows.columns))) != TEXT:
         return
     own_last = zip(*(map(str, as_list(column[-_LAST_ROWS:])) for column in rows.columns), strict=True)
     last = list(chain.from_iterable(ranks.collect(list(own_last))))[-_LAST_ROWS:]
@@ -52,7 +54,7 @@ def refuse_footer(path: Path, dialect: Dialect, rows: Listing, ranks: Ranks, req
     if ranks.sum(int(np.count_nonzero(is_text))) == len(footer):
         raise InputError(
             f"{path}: the row {' '.join(footer[-1])!r} at the end looks like a footer, since all names above it are "
-            "integers. Remove it or make it a comment with #. If it is an edge, move it up among the others"
+            "integers. Remove it or make it a comment with #. If it is an edge, move it up, or give --columns"
         )
 
 
