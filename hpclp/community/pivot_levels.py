@@ -147,7 +147,8 @@ def _discover(rows: Rows, level: Array, state: Array, found: Array) -> int:
 @kernel
 def advance(work: Work, ghosts: int, start: int, stop: int, depth: int) -> int:
     """Appends the level at `depth`, with its counts of shortest paths. Returns where it ends."""
-    rows, first, words, numbers, state, sums, totals, found = work[:8]
+    rows, first, state, totals, found = work.rows, work.first, work.state, work.totals, work.found
+    words, numbers, sums = work.words, work.numbers, work.sums
     shown = work.shown[: _show(work, ghosts, start, stop)]
     count = _discover(rows, shown, state, found)
     if 16 * count > len(totals):  # a large level is worth putting in the order of memory
@@ -178,7 +179,8 @@ def advance(work: Work, ghosts: int, start: int, stop: int, depth: int) -> int:
 @kernel
 def retreat(work: Work, ghosts: int, start: int, middle: int, stop: int, depth: int, unit: float) -> None:
     """Turns the path counts of the level at `depth` into what each path to them carries, given the level below."""
-    rows, first, words, numbers, state, sums, totals, found = work[:8]
+    rows, first, state, totals, found = work.rows, work.first, work.state, work.totals, work.found
+    words, numbers, sums = work.words, work.numbers, work.sums
     shown, count = work.shown[: _show(work, ghosts, middle, stop)], _slots_of(words, start, middle, found)
     record, own_share = u64(start), 1 / depth
     for turn in range(count):

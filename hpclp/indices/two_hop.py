@@ -1,6 +1,5 @@
 """The family of sums over common neighbours: the four supersteps, driven for the local indices and for ECN."""
 
-# Rank counts look up large tables, and gain from bringing each into the cache seldom.
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,12 +18,14 @@ from hpclp.supersteps.best_few import Scored
 from hpclp.supersteps.ceilings import find_ceilings
 from hpclp.supersteps.intersect import pair_sums
 from hpclp.supersteps.locality import clustered
-from hpclp.supersteps.pruned_walk import THRIFT, Goal, Workspace, walk_best
+from hpclp.supersteps.pruned_walk import Goal, Workspace, walk_best
 from hpclp.supersteps.rounds import Round, pair_rounds, rounds
 from hpclp.supersteps.search import Reducer, Search
+from hpclp.supersteps.thrift import THRIFT
 from hpclp.supersteps.top import Top
 from hpclp.supersteps.walk import Neighbourhood, Scratch, Sums, Terms, walk_all
 
+# Rank counts look up large tables, and gain from bringing each into the cache seldom.
 _COUNTED_BATCH = 2**17
 # One source in this many takes part in the rehearsal of a search for the top.
 _REHEARSED = 32

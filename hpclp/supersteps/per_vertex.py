@@ -11,8 +11,8 @@ from hpclp.supersteps.last_place import best_per_source
 from hpclp.supersteps.rounds import Round
 from hpclp.supersteps.search import Candidates, Reducer
 
-# Untouched pages cost nothing, so there is room from the start for all but the largest rounds.
-_FIRST_ROOM = 2**25
+# Untouched pages cost nothing, so there is room from the start for the rows of most rounds.
+_FIRST_ROOM = 2**23
 
 
 class PerVertex(Reducer):
@@ -31,7 +31,7 @@ class PerVertex(Reducer):
         self._runs.append((candidates.sources[starts], starts + start))
         for at, column in enumerate((candidates.targets, scores)):
             if self._filled > len(self._columns[at]):
-                held, self._columns[at] = self._columns[at][:start], np.empty(2 * self._filled, self._columns[at].dtype)
+                held, self._columns[at] = self._columns[at][:start], np.empty(4 * self._filled, self._columns[at].dtype)
                 self._columns[at][:start] = held
             self._columns[at][start : self._filled] = column
 

@@ -15,11 +15,11 @@ from hpclp.base.arrays import Array
 from hpclp.base.bits import prefetch, tie_key
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK
-from hpclp.graph.rows import entries_of, length_of
 from hpclp.supersteps.best_few import Scored, put
 from hpclp.supersteps.ceilings import ceiling, ceiling_key
 from hpclp.supersteps.hubs import Hubs, sort_hubs
 from hpclp.supersteps.selection import GAVE_UP, Pending, Reached, gather, select
+from hpclp.supersteps.thrift import Thrift, paths_worth_a_try, reads_every_slot
 from hpclp.supersteps.walk import (
     LISTED,
     UNLISTED,
@@ -31,28 +31,6 @@ from hpclp.supersteps.walk import (
     spread,
     targets_of,
 )
-
-
-class Thrift(NamedTuple):
-    """When a short cut is worth a try. These change the speed alone: a walked path costs under a nanosecond."""
-
-    hub_degree: int = 512
-    """A shorter list is cheaper to walk than to reason about."""
-    paths_per_row: int = 16
-    """How many paths must lie ahead for each target reached. It is eight times that if the bar is not yet known."""
-    paths_per_lookup: int = 48
-    """What a binary search in a hub's list costs."""
-    slots_per_path: int = 3
-    """With no more slots than this for each path, reading them all is cheaper than listing the targets."""
-    cached_slots: int = 2**17
-    """The sums of this many slots stay in the cache."""
-    distant_slots: int = 2**21
-    """Those of this many are mostly in main memory, and are asked for ahead."""
-    paths_to_cluster: int = 10**8
-    """Beyond `cached_slots`, this many paths repay putting the sources in a better order."""
-
-
-THRIFT = Thrift()
 
 
 class Goal(NamedTuple):
@@ -100,7 +78,11 @@ def walk_best(
             continue
         if goal.keep:
             mark_ignored(view, position, sums[:, 0], -np.inf)
-        size, read = _search(view, terms, goal, space, position, out, filled)
+        slots = len(space.every_slot.target)
+        if slots and not goal.keep_ties and reads_every_slot(view, terms, goal.thrift, goal.keep, slots, position):
+            size, read = _search_every_slot(view, terms, goal, space, position, out, filled), slots
+        else:
+            size, read = _search_listed(view, terms, goal, space, position, out, filled)
         if size and not goal.keep:  # most sources have no pair that reaches the floor of the whole graph
             mark_ignored(view, position, sums[:, 0], -np.inf)
             size = _drop_marked(sums, out, filled, size)
@@ -114,77 +96,85 @@ def walk_best(
 
 
 @inlined
-def _search(
-    view: Neighbourhood, terms: Terms, goal: Goal, space: Workspace, position: int, out: Scored, base: int
+def _walk_all_but_hubs(
+    view: Neighbourhood, terms: Terms, goal: Goal, space: Workspace, way: int, position: int
 ) -> tuple[int, int]:
-    """Writes one source's candidates from `base` on. Returns their number, and that of the rows that were read."""
-    scratch, hubs, thrift = space.scratch, space.hubs, goal.thrift
+    """Returns the length of the list of targets, and the number of hubs, which are then in order."""
     source, found, count = view.sources[position], u32(0), 0
-    reads_all = _reads_every_slot(view, terms, goal, len(space.every_slot.target), position)
     for arc in range(view.near.indptr[position], view.near.indptr[position + 1]):
         look_ahead(view, terms, arc)
-        if len(scratch.sums) > thrift.distant_slots:
-            _load_coming_sums(view, terms, scratch, arc)
-        if terms.degree[view.near.indices[u64(arc)]] < thrift.hub_degree:
-            found = _spread(view, terms, scratch, reads_all, source, arc, found)
+        if len(space.scratch.sums) > goal.thrift.distant_slots:
+            _load_coming_sums(view, terms, space.scratch, arc)
+        if terms.degree[view.near.indices[u64(arc)]] < goal.thrift.hub_degree:
+            found = spread(view, terms, space.scratch, way, source, arc, found)
         else:
-            hubs.unsorted[count] = arc
+            space.hubs.unsorted[count] = arc
             count += 1
-    sort_hubs(view, terms, goal.greatest_value, hubs, source, count)
-
-    bar, keep, hub, size, degree = goal.floor, goal.keep, 0, 0, float(terms.degree[source])
-    next_try = -1 if reads_all else hubs.paths[0]  # tries are spaced out, so that those that fail cost little
-    reached, rows, is_clear = space.every_slot if reads_all else space.listed, (0, 0), False
-    while True:
-        unseen = 0  # the most that a target not yet reached could score
-        worth_a_try = _paths_worth_a_try(goal, found) < hubs.paths[hub] <= next_try
-        if worth_a_try:
-            unseen = tie_key(ceiling(hubs.total[hub], hubs.largest[hub], count - hub, degree, goal.divisor))
-        if hub == count or (worth_a_try and (keep or unseen < bar)):
-            covered = -1
-            if reads_all:
-                rows = (i64(source) + 1 if view.once else 0, len(reached.target))
-            elif not is_clear:
-                listed, is_clear = i64(found), hub == count
-                if hub < count and keep:
-                    listed, covered = _seed(view, scratch, source, hubs.arc[hub], listed, keep)
-                gather(terms, scratch, reached, listed, is_clear)
-                for row in range(BLOCK if keep and listed > BLOCK else 0):
-                    reached.numerator[u64(listed + row)] = 0.0
-                rows = (0, listed)
-            pending = Pending(hubs, hub, count, hubs.paths[hub] // thrift.paths_per_lookup)
-            size = select(view, terms, goal.divisor, source, reached, rows, pending, bar, keep, out, base)
-            if keep and size == keep:
-                bar = out.key[base + size - 1]
-                if goal.keep_ties:
-                    keep = 0
-                    continue
-            if size != GAVE_UP and (hub == count or unseen < bar):
-                break
-            if keep and size == keep and unseen == bar and out.target[base + size - 1] <= covered:
-                # An unseen target could only tie, and only through this list, in which its name comes too late.
-                after = ceiling(hubs.total[hub + 1], hubs.largest[hub + 1], count - hub - 1, degree, goal.divisor)
-                if tie_key(after) < bar:
-                    break
-            next_try = hubs.paths[hub] // 2
-        found = _spread(view, terms, scratch, reads_all, source, hubs.arc[hub], found)
-        hub += 1
-
-    if reads_all:
-        for row in range(u64(rows[0]), u64(rows[1])):
-            reached.numerator[row] = 0.0
-    elif not is_clear:
-        gather(terms, scratch, reached, found, True)
-    return size, rows[1] - rows[0]
+    sort_hubs(view, terms, goal.greatest_value, space.hubs, source, count)
+    return found, count
 
 
 @inlined
-def _spread(
-    view: Neighbourhood, terms: Terms, scratch: Scratch, unlisted: bool, source: int, arc: int, found: int
+def _search_every_slot(
+    view: Neighbourhood, terms: Terms, goal: Goal, space: Workspace, position: int, out: Scored, base: int
 ) -> int:
-    if unlisted and len(terms.central) == 1:
-        return spread(view, terms, scratch, UNLISTED, source, arc, found)
-    return spread(view, terms, scratch, LISTED, source, arc, found)
+    """Writes one source's candidates from `base` on, and returns their number. Nothing is skipped."""
+    source, reached = view.sources[position], space.every_slot
+    found, count = _walk_all_but_hubs(view, terms, goal, space, UNLISTED, position)
+    for arc in space.hubs.arc[:count]:
+        spread(view, terms, space.scratch, UNLISTED, source, arc, found)
+    rows, nothing = (i64(source) + 1 if view.once else 0, len(reached.target)), Pending(space.hubs, 0, 0, 0)
+    size = select(view, terms, goal.divisor, source, reached, rows, nothing, goal.floor, goal.keep, out, base)
+    for row in range(u64(rows[0]), u64(rows[1])):
+        reached.numerator[row] = 0.0
+    return size
+
+
+@inlined
+def _search_listed(
+    view: Neighbourhood, terms: Terms, goal: Goal, space: Workspace, position: int, out: Scored, base: int
+) -> tuple[int, int]:
+    """The same, with a try now and then to do without the remaining hubs. Also returns how many targets it reached."""
+    scratch, hubs, reached, source = space.scratch, space.hubs, space.listed, view.sources[position]
+    found, count = _walk_all_but_hubs(view, terms, goal, space, LISTED, position)
+    bar, keep, hub, is_clear = goal.floor, goal.keep, 0, False
+    next_try = hubs.paths[0]  # tries are spaced out, so that those that fail cost a fraction of the walk
+    while True:
+        worth_a_try = paths_worth_a_try(goal.thrift, goal.keep, found) < hubs.paths[hub] <= next_try
+        unseen = _most_through(terms, goal, hubs, source, hub, count) if worth_a_try else 0
+        if hub == count or (worth_a_try and (keep or unseen < bar)):
+            listed, covered = i64(found), -1
+            if hub < count and keep:
+                listed, covered = _seed(view, scratch, source, hubs.arc[hub], listed, keep)
+            if not is_clear:
+                is_clear = hub == count
+                gather(terms, scratch, reached, listed, is_clear)
+            pending = Pending(hubs, hub, count, hubs.paths[hub] // goal.thrift.paths_per_lookup)
+            size = select(view, terms, goal.divisor, source, reached, (0, listed), pending, bar, keep, out, base)
+            if keep and size == keep:
+                bar = out.key[base + size - 1]
+                if goal.keep_ties:  # the last place is known, so now take all that reach it
+                    keep = 0
+                    continue
+                # An unseen target might only tie, and only through this list, in which its name comes too late.
+                comes_late = unseen == bar and out.target[base + size - 1] <= covered
+                if comes_late and _most_through(terms, goal, hubs, source, hub + 1, count) < bar:
+                    break
+            if size != GAVE_UP and (hub == count or unseen < bar):
+                break
+            next_try = hubs.paths[hub] // 2
+        found = spread(view, terms, scratch, LISTED, source, hubs.arc[hub], found)
+        hub += 1
+    if not is_clear:
+        gather(terms, scratch, reached, found, True)
+    return size, i64(found)
+
+
+@inlined
+def _most_through(terms: Terms, goal: Goal, hubs: Hubs, source: int, first: int, count: int) -> int:
+    """The greatest tie key of a target that only the hubs from `first` on reach."""
+    degree = float(terms.degree[source])
+    return tie_key(ceiling(hubs.total[first], hubs.largest[first], count - first, degree, goal.divisor))
 
 
 @inlined
@@ -193,24 +183,6 @@ def _load_coming_sums(view: Neighbourhood, terms: Terms, scratch: Scratch, arc: 
     stop = view.far.indptr[middle + u32(1)]
     for entry in range(u64(max(view.far.indptr[middle], stop - 128)), u64(stop)):
         prefetch(scratch.sums, view.far.indices[entry] * len(terms.central))
-
-
-@inlined
-def _paths_worth_a_try(goal: Goal, found: int) -> int:
-    return goal.thrift.paths_per_row * (8 if goal.keep else 1) * (found + goal.keep)
-
-
-@inlined
-def _reads_every_slot(view: Neighbourhood, terms: Terms, goal: Goal, slots: int, position: int) -> bool:
-    """Whether a source has so many paths that listing its targets does not pay, and no hubs that it might skip."""
-    if slots == 0:
-        return False
-    paths = short_paths = 0
-    for arc in entries_of(view.near, position):
-        length = length_of(view.far, view.near.indices[arc])
-        paths += length
-        short_paths += length if terms.degree[view.near.indices[arc]] < goal.thrift.hub_degree else 0
-    return paths * goal.thrift.slots_per_path >= slots and paths <= _paths_worth_a_try(goal, min(short_paths, slots))
 
 
 @inlined

@@ -25,8 +25,8 @@ _PATHS_PER_SOURCE = 8  # what a source costs before its first path
 _SHORT_REACH = 16
 _PATHS_WORTH_A_NOTE = 10**9
 
-_BYTES_PER_SLOT = 56  # its name, row, degree, label and accumulator, and the owner's side of the halo
-_BYTES_PER_COPIED_VERTEX = 24  # the same in a complete halo, which asks for nothing
+_BYTES_PER_SLOT = 60  # its name, row, degree, label and accumulator, and the owner's side of the halo
+_BYTES_PER_COPIED_VERTEX = 28  # the same in a complete halo, which asks for nothing
 _BYTES_PER_RESULT = 64
 _SHARE_OF_SPARE = 0.6  # the rest is for batches and reducers
 # Where names say nothing about place, rounds fetch each list many times over, so one copy of all is worth more room.

@@ -59,6 +59,8 @@ def gather(terms: Terms, scratch: Scratch, reached: Reached, found: int, clears:
             reached.paths[row] = scratch.sums[target, 0]
         if clears:
             scratch.sums[target, 0] = scratch.sums[target, last] = 0.0
+    for row in range(BLOCK if found > BLOCK else 0):  # for `reached_by`
+        reached.numerator[u64(found + row)] = 0.0
 
 
 @inlined

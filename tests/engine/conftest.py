@@ -7,7 +7,7 @@ import pytest
 from hpclp.indices import two_hop
 from hpclp.ranks import memory
 from hpclp.supersteps import rounds
-from hpclp.supersteps.pruned_walk import Thrift
+from hpclp.supersteps.thrift import Thrift
 from reading import folder  # noqa: F401 (a fixture)
 
 

@@ -11,7 +11,7 @@ import oracle
 from hpclp.indices import dense_family, two_hop
 from hpclp.jobs import explain, predict
 from hpclp.supersteps import per_vertex
-from hpclp.supersteps.pruned_walk import Thrift
+from hpclp.supersteps.thrift import Thrift
 from hpclp.supersteps.top import Top
 from support import edges, hub_graph, matrix, seeds, small_graph, table
 
