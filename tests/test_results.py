@@ -1,11 +1,16 @@
+import subprocess
+import sys
+
 import h5py
 import networkx as nx
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 
 import hpclp
 from hpclp.jobs import output
+from processes import await_until, has_ended
 from support import REPOSITORY, assert_same_table
 
 
@@ -118,3 +123,12 @@ def test_text_names_reach_every_kind_of_file(kind, name, count, tmp_path):
     graph = hpclp.read(nx.relabel_nodes(nx.karate_club_graph(), name.format))
     hpclp.predict(graph, output=tmp_path / f"rows.{kind}", **count)
     assert READERS[kind](tmp_path / f"rows.{kind}").equals(hpclp.predict(graph, **count).to_polars())
+
+
+def test_the_draft_of_a_rank_that_nobody_reaped_is_removed(tmp_path):
+    code = "import sys, pathlib, hpclp.results.drafts as d; d.new_draft(pathlib.Path(sys.argv[1])).touch()"
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "links.csv"]) as writer:
+        await_until(lambda: has_ended(psutil.Process(writer.pid)))
+        assert len(list(tmp_path.iterdir())) == 1
+        hpclp.predict("karate", index="ra", output=tmp_path / "links.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["links.csv"]

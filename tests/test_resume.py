@@ -11,7 +11,7 @@ import pytest
 import hpclp
 from hpclp.api.function_digest import digest_of
 from hpclp.jobs.evaluation import evaluate as job
-from processes import await_until, gated_index, ranks_under, started
+from processes import await_until, gated_index, has_ended, ranks_under, started
 from support import assert_same_table, edges, hide, run, small_graph
 
 GRAPH, OTHER = small_graph(1), small_graph(2)
@@ -175,8 +175,10 @@ def test_a_run_survives_each_kind_of_death_on_changing_ranks(tmp_path):
         gated_index(tmp_path, splits)
         with started(sys.executable, "-m", "hpclp", *command, ranks=ranks) as process:
             await_until((tmp_path / "study.h5.resume" / f"graph-1-split-{splits}.h5").exists)
+            struck = ranks_under(process)
             strike(process)
             errors = process.communicate(timeout=60)[1]
+        await_until(lambda struck=struck: all(map(has_ended, struck)))
         assert not output.exists()
     assert (process.returncode, errors.splitlines()[-1]) == (130, "hpclp: interrupted")
 

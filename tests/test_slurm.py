@@ -96,5 +96,4 @@ def test_worlds_of_one_are_refused(cluster):
     done = cluster.run("srun", f"--partition={PARTITION}", "--mpi=none", "-K", *TWO_NODES, "hpclp", "info", "karate")
     assert done.returncode != 0
     assert done.stdout == ""
-    # Open MPI 4 notices by itself, and aborts before hpclp can look.
-    assert done.stderr.count("a world of its own") == 1 or "not built with SLURM's PMI support" in done.stderr
+    assert done.stderr.count("a world of its own") == 1

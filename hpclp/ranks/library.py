@@ -6,12 +6,17 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from hpclp.base.errors import InputError
-from hpclp.ranks.launcher import share_the_cores
+from hpclp.ranks.launcher import launched_size, share_the_cores
 
 MATCH_THE_LAUNCHER = (
     "Use the mpirun of the MPI library that mpi4py loads, or under SLURM `srun --mpi=pmi2` (MPICH) or "
     "`srun --mpi=pmix` (Open MPI)"
 )
+
+
+def worlds_of_one() -> InputError:
+    cause = f"the launcher started {launched_size()} processes, but MPI sees each as a world of its own"
+    return InputError(f"{cause}. {MATCH_THE_LAUNCHER}")
 
 
 def is_connected() -> bool:
@@ -31,8 +36,10 @@ class _OnFirstUse:
 def _start() -> Any:
     import mpi4py
 
-    # Another library would crash as it starts under Open MPI's launcher, so it is looked at first.
-    is_held_back = "OMPI_COMM_WORLD_SIZE" in os.environ and "mpi4py.MPI" not in sys.modules
+    # Open MPI and its launcher each crash without the other, so the library is looked at before it starts.
+    by_open_mpi = "OMPI_COMM_WORLD_SIZE" in os.environ
+    is_unconnected = launched_size() > 1 and not (by_open_mpi or os.environ.keys() & {"PMI_RANK", "PMIX_RANK"})
+    is_held_back = (by_open_mpi or is_unconnected) and "mpi4py.MPI" not in sys.modules
     if is_held_back:
         mpi4py.rc(initialize=False, finalize=True)
     try:
@@ -45,8 +52,11 @@ def _start() -> Any:
             "MPI4PY_LIBMPI names the library if it is off the search path"
         ) from error
     if not MPI.Is_initialized():
-        if is_held_back and (vendor := MPI.get_vendor()[0]) != "Open MPI":
+        vendor = MPI.get_vendor()[0]
+        if by_open_mpi and vendor != "Open MPI":
             raise InputError(f"the launcher is Open MPI's, but mpi4py loads {vendor}. {MATCH_THE_LAUNCHER}")
+        if is_unconnected and vendor == "Open MPI":
+            raise worlds_of_one()
         MPI.Init_thread()
     return MPI
 

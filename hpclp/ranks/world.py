@@ -3,10 +3,9 @@
 import functools
 from typing import Any
 
-from hpclp.base.errors import InputError
 from hpclp.ranks.communicator import Ranks
 from hpclp.ranks.launcher import launched_size
-from hpclp.ranks.library import MATCH_THE_LAUNCHER, MPI
+from hpclp.ranks.library import MPI, worlds_of_one
 
 
 def ranks_of(comm: Any = None) -> Ranks:
@@ -14,10 +13,7 @@ def ranks_of(comm: Any = None) -> Ranks:
     if comm is None:
         comm = MPI.COMM_WORLD
         if comm.size == 1 < launched_size():
-            raise InputError(
-                f"the launcher started {launched_size()} processes, but MPI sees each as a world of its own. "
-                + MATCH_THE_LAUNCHER
-            )
+            raise worlds_of_one()
     ranks = comm.Get_attr(_attribute())
     if ranks is None:
         ranks = Ranks(comm.Dup())  # a duplicate, so that our messages never meet the caller's

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -35,7 +36,8 @@ def _is_abandoned(draft: Path, node: str, process: int) -> bool:
         os.kill(process, 0)  # sends nothing
     except OSError as error:
         return isinstance(error, ProcessLookupError)
-    return False
+    # A rank that outlived its launcher stays a zombie until it is reaped, which in a container may be never.
+    return sys.platform == "linux" and ") Z " in Path(f"/proc/{process}/stat").read_text()
 
 
 def _node() -> str:
