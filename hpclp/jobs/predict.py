@@ -17,6 +17,8 @@ from hpclp.supersteps.top import Top
 # Cuts rank 0's links, given as sources and targets, into spans, and gives more columns for each. Collective.
 Annotate = Callable[[Array, Array], Iterable[tuple[slice, Columns]]]
 
+_ANY_NUMBER = 2**62
+
 
 def predict_top(scorer: Scorer, count: int, excluded: Graph | None, emit: Emit, annotate: Annotate | None) -> None:
     graph, budget = scorer.training.graph, scorer.training.budget
@@ -45,8 +47,10 @@ def predict_per_vertex(
             served.append(source[run_starts(source)])
         _emit_links(graph, emit, annotate, source, target, score)
 
-    count, piece = min(count, graph.vertices), rows_per_piece(scorer.training.budget, 3)
-    reducer = PerVertex(graph.ranks, count, min(piece, WRITTEN_ROWS) if to_file else piece, deliver)
+    # Rows that stay in memory come in one piece per round, which saves joining them.
+    piece = min(rows_per_piece(scorer.training.budget, 3), WRITTEN_ROWS) if to_file else _ANY_NUMBER
+    count = min(count, graph.vertices)
+    reducer = PerVertex(graph.ranks, count, piece, deliver)
     scorer.search(Search(excluded, count, sources), {0: reducer})
     if sources is not None and len(unserved := np.setdiff1d(sources, np.concatenate(served))):
         names = listing(graph.names.at(unserved).tolist())

@@ -156,8 +156,9 @@ class Ranks:
         begin = (offsets(counts)[:-1] if starts is None else starts).tolist()
         # Each rank also tells how large its side is, so that all choose the same route.
         extent = max(len(items), max(sent) * self.size) * width
-        heard = np.array([(count, extent) for count in sent], np.int64)
-        self.comm.Alltoall(MPI.IN_PLACE, heard)
+        told = np.array([(count, extent) for count in sent], np.int64)
+        heard = np.empty_like(told)
+        self.comm.Alltoall(told, heard)  # in place, the ranks would have to swap two at a time
         coming, extents = heard.T.tolist()
         arrived = np.empty((sum(coming), *items.shape[1:]), items.dtype) if into is None else into[: sum(coming)]
         if max(extents) < LARGEST_MESSAGE:
