@@ -58,6 +58,8 @@ def test_a_sample_estimates_the_auc_and_leaves_precision_exact(graph, top):
 def test_too_much_work_switches_to_a_sample_of_bounded_error(monkeypatch):
     exact = table(hpclp.evaluate("karate", index="ra", holdout=0.2))
     monkeypatch.setattr(measure, "EXACT_WORK", 100)
+    assert table(hpclp.evaluate("karate", index="ra", holdout=0.2))["auc_error"][0] == 0  # 528 paths on 78 edges
+    monkeypatch.setattr(measure, "EXACT_WORK_PER_EDGE", 6)
     sampled = table(hpclp.evaluate("karate", index="ra", holdout=0.2))
     assert 0.0001 < sampled["auc_error"][0] <= 0.0002
     assert sampled["auc"][0] == pytest.approx(exact["auc"][0], abs=0.0008)

@@ -10,7 +10,7 @@ from hpclp.indices.registry import by_family
 from hpclp.indices.training import Training
 from hpclp.jobs.evaluation.auc import against_all, against_sample
 from hpclp.jobs.evaluation.precision import list_lengths, precision_by_search
-from hpclp.jobs.evaluation.protocol import EXACT_WORK, Measuring
+from hpclp.jobs.evaluation.protocol import EXACT_WORK, EXACT_WORK_PER_EDGE, Measuring
 from hpclp.jobs.evaluation.recommendations import recommendation_metrics
 from hpclp.jobs.evaluation.splits import Split
 from hpclp.jobs.evaluation.thresholds import Thresholds, groups_that_fit
@@ -46,7 +46,8 @@ def _is_exact(index: Index, whole: Graph, measuring: Measuring) -> bool:
     """Whether to compare with every non-edge. Work that would never end is refused."""
     family = index.family
     if family.ranks_every_pair:
-        return measuring.auc == "exact" or (measuring.auc is None and family.search_work(whole) <= EXACT_WORK)
+        limit = max(EXACT_WORK, EXACT_WORK_PER_EDGE * whole.edges)
+        return measuring.auc == "exact" or (measuring.auc is None and family.search_work(whole) <= limit)
     if (measuring.auc == "exact" or measuring.top == "mean") and whole.non_edges > EXACT_WORK:
         raise TooLargeError(
             f"--auc exact and --top mean would apply {index.name} to each of {whole.non_edges:,} pairs, and the limit "

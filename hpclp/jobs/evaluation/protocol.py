@@ -6,6 +6,8 @@ from hpclp.base import defaults
 
 # Up to this many paths or pairs, the default AUC is exact. Above it, non-edges are drawn until the error is this small.
 EXACT_WORK = 500_000_000
+# So it is up to this many for each edge: a sample needs a search per index for the precision, which would take longer.
+EXACT_WORK_PER_EDGE = 64
 LARGEST_AUC_ERROR = 0.0002
 
 
