@@ -13,8 +13,6 @@ GROUPS = 16
 NO_MOVE = 2**32 - 1
 # Gains are summed as integers, in this many parts of an edge.
 GAIN_UNITS = 256
-
-
 # The columns of a community. They share a line of the cache, since whoever reads one reads the other.
 VOLUME, _TOWARDS = 0, 1
 # Above this many communities their table is out of the cache, and is asked for a few members ahead.

@@ -16,13 +16,8 @@ def components(graph: Graph, within: Array | None = None) -> Array:
     """
     ranks = graph.ranks
     root = np.arange(graph.vertices, dtype=VERTEX)
-    _join_edges(
-        graph.rows,
-        graph.partition.own.start,
-        np.empty(0, VERTEX) if within is None else within,
-        root,
-        np.empty_like(root),
-    )
+    within = np.empty(0, VERTEX) if within is None else within
+    _join_edges(graph.rows, graph.partition.own.start, within, root, np.empty_like(root))
     # Whole trees merge in each pass, so the passes do not grow with the graph's diameter.
     while ranks.size > 1:
         lowest = ranks.min(root)

@@ -66,11 +66,9 @@ class IntegerNames(Names):
     def at(self, vertices: Array) -> Array:
         if self._span == len(self) > 0:
             return np.add(vertices, self.values[0], dtype=np.int64)
-        return (
-            super().at(vertices)
-            if len(vertices) < _LONG
-            else look_up(self.values, np.ascontiguousarray(vertices, VERTEX))
-        )
+        if len(vertices) < _LONG:
+            return super().at(vertices)
+        return look_up(self.values, np.ascontiguousarray(vertices, VERTEX))
 
     def find(self, names: Array) -> Array:
         if not len(self) or not len(names):

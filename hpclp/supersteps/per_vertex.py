@@ -55,10 +55,8 @@ class PerVertex(Reducer):
         for chosen in np.split(ranges, np.flatnonzero(np.diff(piece)) + 1):
             first, last = (bounds[chosen[0]], bounds[chosen[-1] + 1]) if len(chosen) else (0, 0)
             mine = rows.block(first, last) if order is None else rows.take(order[first:last])
-            columns, holders = (
-                (mine.per_entry(sources[first:last]), mine.indices, mine.values),
-                deal.holder_of(cuts[chosen]),
-            )
+            columns = (mine.per_entry(sources[first:last]), mine.indices, mine.values)
+            holders = deal.holder_of(cuts[chosen])
             self._deliver(*(ranks.gather_runs(column, holders, counts[chosen]) for column in columns))
 
     def _forget(self) -> None:
