@@ -102,6 +102,12 @@ def length_of(rows: Rows, row: int) -> int:
 
 
 @inlined
+def mark_row(rows: Rows, row: int, marks: Array, mark: float) -> None:
+    for entry in entries_of(rows, row):
+        marks[rows.indices[entry]] = mark
+
+
+@inlined
 def has_entry(rows: Rows, row: int, vertex: int) -> bool:
     """Whether a sorted row lists the vertex."""
     entry = first_at_least(rows.indices, rows.indptr[row], rows.indptr[row + 1], vertex)

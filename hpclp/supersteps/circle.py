@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hpclp.base.arrays import Array
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
-from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, length_of
+from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, length_of, mark_row
 from hpclp.supersteps.walk import FIRST_ROW, IGNORED, Neighbourhood, Scratch, Sums, mark_ignored, reach, targets_of
 
 CHANNELS = 3
@@ -34,12 +34,6 @@ def _edge_term(members: Members, one: int, other: int) -> float:
     return members.a[one] * members.b[other] + members.a[other] * members.b[one]
 
 
-@inlined
-def _mark(rows: Rows, row: int, marks: Array, mark: bool) -> None:
-    for entry in entries_of(rows, row):
-        marks[rows.indices[entry]] = mark
-
-
 @kernel
 def walk_circles(
     view: Neighbourhood, members: Members, scratch: Scratch, marks: Array, out: Sums, enough: int, start: int
@@ -54,7 +48,7 @@ def walk_circles(
             return position, i64(filled)
         source, found = view.sources[position], u32(FIRST_ROW)
         mark_ignored(view, position, scratch.row_of, IGNORED)
-        _mark(view.near, position, by_source, True)
+        mark_row(view.near, position, by_source, True)
         for arc in entries_of(view.near, position):
             middle = view.near.indices[arc]
             first, stop = targets_of(view, source, middle)
@@ -62,7 +56,7 @@ def walk_circles(
                 row, found = reach(scratch, far.indices[entry], found)
                 sums[row, 0] += 1.0
                 sums[row, 1] += members.a[middle]
-            _mark(far, middle, by_middle, True)
+            mark_row(far, middle, by_middle, True)
             for link in entries_of(far, middle):
                 other = far.indices[link]
                 if by_source[other] and _is_lesser(far, other, middle):
@@ -71,7 +65,7 @@ def walk_circles(
                     for entry in range(u64(first), u64(stop)):
                         target = far.indices[entry]
                         sums[scratch.row_of[target], 2] += term * by_middle[target]  # no branch to mispredict
-            _mark(far, middle, by_middle, False)
+            mark_row(far, middle, by_middle, False)
 
         for row in range(u64(FIRST_ROW), u64(found)):
             target = scratch.target[row]
@@ -79,7 +73,7 @@ def walk_circles(
             for channel in range(CHANNELS):
                 out.numbers[2 + channel, filled], sums[row, channel] = sums[row, channel], 0.0
             filled += u64(1)
-        _mark(view.near, position, by_source, False)
+        mark_row(view.near, position, by_source, False)
         mark_ignored(view, position, scratch.row_of, 0)
     return len(view.sources), i64(filled)
 
@@ -93,7 +87,7 @@ def circle_sums(
     for source in range(len(groups.indptr) - 1):
         if not length_of(groups, source):
             continue
-        _mark(rows, source, by_source, True)
+        mark_row(rows, source, by_source, True)
         for turn in entries_of(groups, source):
             pair, count, alone, linked = groups.indices[turn], 0, 0.0, 0.0
             for entry in entries_of(rows, others[pair]):
@@ -114,4 +108,4 @@ def circle_sums(
             for middle in common[:count]:
                 in_circle[middle] = False
             sums[0, pair], sums[1, pair], sums[2, pair] = count, alone, linked
-        _mark(rows, source, by_source, False)
+        mark_row(rows, source, by_source, False)

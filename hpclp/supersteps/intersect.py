@@ -6,7 +6,7 @@ from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import inlined, kernel, u64
 from hpclp.graph.graph import Graph
-from hpclp.graph.rows import Rows, entries_of, grouped
+from hpclp.graph.rows import Rows, entries_of, grouped, mark_row
 from hpclp.ranks.memory import Budget
 from hpclp.supersteps.rounds import pair_rounds
 from hpclp.supersteps.walk import INTER, INTRA, Terms, set_terms, shared_label
@@ -56,12 +56,6 @@ def _orient(pairs: Array, degree: Array, larger: Array, smaller: Array, degrees:
 
 
 @inlined
-def _mark_row(rows: Rows, row: int, marks: Array, mark: int) -> None:
-    for entry in entries_of(rows, row):
-        marks[rows.indices[entry]] = mark
-
-
-@inlined
 def _look_ahead(order: Array, turn: int, smaller: Array, rows: Rows, sums: Array) -> None:
     """Starts the chain of loads that leads to the lists of the coming pairs."""
     last = len(order) - 1
@@ -87,7 +81,7 @@ def _intersect(
     for one in range(len(groups.indptr) - 1):
         if groups.indptr[one] == groups.indptr[one + 1]:
             continue
-        _mark_row(rows, one, marks, 1)
+        mark_row(rows, one, marks, 1)
         for turn in range(groups.indptr[one], groups.indptr[one + 1]):
             _look_ahead(groups.indices, turn, smaller, rows, sums)
             pair = groups.indices[u64(turn)]
@@ -114,4 +108,4 @@ def _intersect(
                 side = INTRA if home >= 0 and terms.label[middle] == home else INTER
                 for channel in range(len(terms.central)):
                     sums[channel, pair] += term[side, channel]
-        _mark_row(rows, one, marks, 0)
+        mark_row(rows, one, marks, 0)

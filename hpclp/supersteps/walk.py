@@ -12,7 +12,7 @@ from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK, add_run
-from hpclp.graph.rows import Rows, entries_of
+from hpclp.graph.rows import Rows, entries_of, mark_row
 
 INTER, INTRA = 0, 1
 # A slot's row in the scratch table is 0 until it is reached. Row 1 swallows the paths to pairs that are left out.
@@ -110,10 +110,8 @@ def shared_label(terms: Terms, one: int, other: int) -> int:
 def mark_ignored(view: Neighbourhood, position: int, marks: Array, mark: float) -> None:
     """Marks the slots of a source, its neighbours and its excluded pairs."""
     marks[view.sources[position]] = mark
-    for entry in entries_of(view.near, position):
-        marks[view.near.indices[entry]] = mark
-    for entry in entries_of(view.excluded, position):
-        marks[view.excluded.indices[entry]] = mark
+    mark_row(view.near, position, marks, mark)
+    mark_row(view.excluded, position, marks, mark)
 
 
 @inlined
