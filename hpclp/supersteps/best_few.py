@@ -67,7 +67,8 @@ def keep_best(out: Scored, base: int, size: int, most: int) -> int:
 def reached_by(scores: Array, size: int, count: int, maxima: Array) -> float:
     """A score that at least `count` of the first `size` reach, or 0. Those up to the next whole block must be 0.
 
-    It is the `count`-th greatest of the maxima of every BLOCK-th score, and few more than `count` reach that.
+    `count` is at most BLOCK. The score is the `count`-th greatest of the maxima of every BLOCK-th score, and few more
+    than `count` reach that.
     """
     for lane in range(BLOCK):
         maxima[lane] = 0.0
@@ -76,7 +77,7 @@ def reached_by(scores: Array, size: int, count: int, maxima: Array) -> float:
     least = np.inf
     for lane in range(BLOCK):
         least = min(least, maxima[lane] if i64(count_bits(above(maxima, 0, maxima[lane]))) < count else np.inf)
-    return least if count <= BLOCK else 0.0
+    return least
 
 
 @inlined

@@ -83,7 +83,7 @@ def select(
     searches cost more than the walk would.
     """
     (start, stop), (hubs, first, count, lookups) = rows, pending
-    if keep and divisor == 0 and stop - start > BLOCK:
+    if 0 < keep <= BLOCK < stop - start and divisor == 0:
         bar = max(bar, tie_key(reached_by(reached.numerator, stop, keep, reached.maxima)))
     # Most targets fail a plain comparison of their numerator with what the bar asks under the smallest divisor.
     degree = float(terms.degree[source])
