@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 import hpclp
-from hpclp.ranks.launcher import share_the_cores
+from hpclp.mpi.launcher import share_the_cores
 
 
 @click.command(help=__doc__)

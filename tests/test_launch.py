@@ -92,7 +92,7 @@ def test_a_script_needs_no_main_guard_and_may_bring_its_own_function(tmp_path):
 def test_an_exception_on_one_rank_comes_back_as_itself():
     class Unreadable:
         def __iter__(self):
-            from hpclp.ranks import failure
+            from hpclp.mpi import failure
 
             failure.PATIENCE_SECONDS = 0.1
             raise ZeroDivisionError("only on rank 0")

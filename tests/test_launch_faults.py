@@ -35,8 +35,8 @@ def test_an_interactive_shell_of_several_tasks_is_no_launch(monkeypatch):
 
 FAILING = """
 from hpclp.base.errors import InputError
-from hpclp.ranks import failure
-from hpclp.ranks.world import ranks_of
+from hpclp.mpi import failure
+from hpclp.mpi.world import ranks_of
 failure.PATIENCE_SECONDS = 0.2
 with failure.failing_together(ranks := ranks_of()):
     if ranks.rank == 1:

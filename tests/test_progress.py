@@ -5,9 +5,9 @@ import sys
 import pytest
 
 import hpclp
-from hpclp.ranks import progress
-from hpclp.ranks.progress import NoteHandler, Progress
-from hpclp.ranks.world import ranks_of
+from hpclp.mpi import progress
+from hpclp.mpi.progress import NoteHandler, Progress
+from hpclp.mpi.world import ranks_of
 
 
 class Terminal(io.StringIO):

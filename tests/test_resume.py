@@ -10,7 +10,7 @@ import pytest
 
 import hpclp
 from hpclp.api.function_digest import digest_of
-from hpclp.jobs.evaluation import evaluate as job
+from hpclp.evaluation import evaluate as job
 from processes import await_until, gated_index, has_ended, ranks_under, started
 from support import assert_same_table, edges, hide, run, small_graph
 

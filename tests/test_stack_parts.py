@@ -10,7 +10,7 @@ from hpclp.indices.stack import trees, vertices
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
 from hpclp.indices.stack.features import Features
 from hpclp.indices.training import Settings, Training
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 from support import matrix, small_graph
 
 

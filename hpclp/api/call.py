@@ -17,12 +17,12 @@ from hpclp.inputs.listing import ReadOptions
 from hpclp.inputs.load import read_graph
 from hpclp.inputs.sources import refuse_other_options
 from hpclp.jobs.output import joined
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.cores import cores_of
-from hpclp.ranks.failure import failing_together
-from hpclp.ranks.memory import Budget, memory_limit
-from hpclp.ranks.profile import profile_of
-from hpclp.ranks.world import ranks_of
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.cores import cores_of
+from hpclp.mpi.failure import failing_together
+from hpclp.mpi.memory import Budget, memory_limit
+from hpclp.mpi.profile import profile_of
+from hpclp.mpi.world import ranks_of
 from hpclp.results.result import Result
 from hpclp.results.writer import FileWriter, Writer
 from hpclp.results.writers import open_writer

@@ -9,7 +9,7 @@ from hpclp.api.options import OutputKeywords
 from hpclp.base.errors import InputError
 from hpclp.inputs.catalogue import BUILT_IN, Network, how_to_get, networks_named, source_of
 from hpclp.jobs.output import table_of
-from hpclp.ranks.progress import note, warn
+from hpclp.mpi.progress import note, warn
 from hpclp.results.result import Result
 
 

@@ -12,16 +12,16 @@ from hpclp.api.training import note_features, parameter_values, settings_of, tra
 from hpclp.base import defaults
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
+from hpclp.evaluation.evaluate import evaluate_graph
+from hpclp.evaluation.protocol import Measuring, Splitting
+from hpclp.evaluation.splits import Split, given_split, plan_splits
+from hpclp.evaluation.summary import Summary
+from hpclp.evaluation.tuning import AUTO
 from hpclp.graph.graph import Graph
 from hpclp.indices.registry import IndexChoice, find_indices, variants_of
 from hpclp.inputs.side_files import read_with_new_vertices
-from hpclp.jobs.evaluation.evaluate import evaluate_graph
-from hpclp.jobs.evaluation.protocol import Measuring, Splitting
-from hpclp.jobs.evaluation.splits import Split, given_split, plan_splits
-from hpclp.jobs.evaluation.summary import Summary
-from hpclp.jobs.evaluation.tuning import AUTO
 from hpclp.jobs.output import table_of
-from hpclp.ranks.progress import warn
+from hpclp.mpi.progress import warn
 from hpclp.results.result import Result
 from hpclp.results.split_files import write_splits
 

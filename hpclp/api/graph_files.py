@@ -16,7 +16,7 @@ from hpclp.graph.names import ObjectNames
 from hpclp.inputs.files.opening import unpacked_name
 from hpclp.inputs.synthetic import HIGHEST_DEGREE, Recipe
 from hpclp.jobs.output import table_of
-from hpclp.ranks.progress import Progress
+from hpclp.mpi.progress import Progress
 from hpclp.results.graph_file import GraphWriter, open_graph_writer, write_graph
 from hpclp.results.result import Result
 from hpclp.results.writer import FileWriter

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from hpclp.api.options import File
 from hpclp.base.errors import InputError
-from hpclp.ranks.launcher import launched_rank
+from hpclp.mpi.launcher import launched_rank
+from hpclp.reports.page import Report, Section
+from hpclp.reports.plot import FORMATS
 from hpclp.results.files import WholeFile, make_folder
 from hpclp.results.hdf5 import load
-from hpclp.results.report.page import Report, Section
-from hpclp.results.report.plot import FORMATS
 from hpclp.results.result import Result
 
 

@@ -14,7 +14,7 @@ from hpclp.base.errors import InputError
 from hpclp.indices.registry import find_indices
 from hpclp.inputs.catalogue import Network, networks_named, source_of
 from hpclp.jobs.output import table_of
-from hpclp.ranks.progress import warn
+from hpclp.mpi.progress import warn
 from hpclp.results.files import make_folder
 from hpclp.results.papers import PARTS, Part
 from hpclp.results.result import Result

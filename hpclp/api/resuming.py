@@ -12,10 +12,10 @@ from hpclp.api.function_digest import digest_of
 from hpclp.base.arrays import Array, edge_keys
 from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
+from hpclp.evaluation.evaluate import Journal
 from hpclp.indices.index import Variant
 from hpclp.indices.registry import IndexChoice, refusal
 from hpclp.indices.training import Training
-from hpclp.jobs.evaluation.evaluate import Journal
 from hpclp.results.result import CIRCUMSTANCES
 from hpclp.results.writer import FileWriter
 

@@ -15,7 +15,7 @@ import cloudpickle
 from hpclp.api.options import File, whole_number
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
-from hpclp.ranks.crew import run_on_ranks
+from hpclp.mpi.crew import run_on_ranks
 from hpclp.results.hdf5 import load
 from hpclp.results.result import Result
 from hpclp.results.scaling import Run, study_of

@@ -14,16 +14,16 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.community.louvain import modularity
+from hpclp.evaluation.tuning import AUTO, tuned
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Index, Scorer, Variant
 from hpclp.indices.registry import scorers_for, variants_of
 from hpclp.indices.training import Settings, Training
 from hpclp.inputs.side_files import read_labels
 from hpclp.jobs.communities import community_summary
-from hpclp.jobs.evaluation.tuning import AUTO, tuned
 from hpclp.jobs.importances import leading_features
 from hpclp.jobs.sketch import sketch_of
-from hpclp.ranks.progress import note
+from hpclp.mpi.progress import note
 from hpclp.results.result import Result
 
 # Beyond this δ, scores can fall below the smallest float.

@@ -10,9 +10,9 @@ import click
 from hpclp import __version__
 from hpclp.base.errors import InputError, report
 from hpclp.cli import graph_files, jobs, papers, reports, studies
-from hpclp.ranks.launcher import launched_rank, share_the_cores
-from hpclp.ranks.library import is_connected
-from hpclp.ranks.progress import NoteHandler
+from hpclp.mpi.launcher import launched_rank, share_the_cores
+from hpclp.mpi.library import is_connected
+from hpclp.mpi.progress import NoteHandler
 
 # Launchers kill all ranks once one has failed. Without MPI to hold the others back, rank 0 might not get to say why.
 _SECONDS_FOR_RANK_0 = 2

@@ -13,8 +13,8 @@ from hpclp.api.options import whole_number
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.cli import graph_files, jobs
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.world import ranks_of
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.world import ranks_of
 from hpclp.results.files import make_folder
 from hpclp.results.result import Result
 

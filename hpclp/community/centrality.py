@@ -11,8 +11,8 @@ from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import halo_of
 from hpclp.graph.rows import grouped, look_up
-from hpclp.ranks.memory import Budget
-from hpclp.ranks.progress import Progress
+from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import Progress
 
 # A copy of the graph, with what a search keeps for each of its arcs and vertices.
 _COPIED_BYTES_PER_ARC = 16

@@ -9,7 +9,7 @@ from hpclp.base.bits import tie_keys
 from hpclp.community.centrality import structural_centrality
 from hpclp.community.layout import Layout
 from hpclp.graph.graph import Graph
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo
 from hpclp.graph.id_set import IdSet
 from hpclp.graph.rows import Rows, grouped
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 
 _MOST_LANES = 64
 _LEAST_MAP_VERTICES = 2**18

@@ -10,7 +10,7 @@ from hpclp.graph.graph import Graph, Origin
 from hpclp.graph.names import Names
 from hpclp.graph.partition import Partition
 from hpclp.graph.rows import Rows, look_up
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 _HISTOGRAM_BINS = 2**14
 # In Louvain and the pivot searches a vertex costs about as much as this many of its arcs.

@@ -13,7 +13,7 @@ from hpclp.graph.halo import CompleteHalo
 from hpclp.graph.names import Names
 from hpclp.graph.partition import Partition
 from hpclp.graph.rows import Rows, grouped, has_entry
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hpclp.base.arrays import VERTEX, Array, offsets
 from hpclp.graph.id_set import IdSet
 from hpclp.graph.partition import Partition
 from hpclp.graph.rows import Rows, look_up
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 class Delivery:

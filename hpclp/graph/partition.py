@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hpclp.graph.build import build_graph, on_vertices_of
 from hpclp.graph.graph import Graph
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def spread(whole: Graph | None, ranks: Ranks) -> Graph:

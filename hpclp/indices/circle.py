@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, ratio
+from hpclp.engine.circle import CHANNELS, Members, circle_sums, walk_circles
+from hpclp.engine.intersect import by_larger_end
+from hpclp.engine.last_place import feed
+from hpclp.engine.rounds import Round, pair_rounds, rounds, sums_over_neighbours
+from hpclp.engine.search import Reducer, Search
+from hpclp.engine.walk import Scratch, Sums
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo
 from hpclp.indices.index import registers
 from hpclp.indices.training import Training
 from hpclp.indices.two_hop import two_hop_paths
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
-from hpclp.supersteps.circle import CHANNELS, Members, circle_sums, walk_circles
-from hpclp.supersteps.intersect import by_larger_end
-from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.rounds import Round, pair_rounds, rounds, sums_over_neighbours
-from hpclp.supersteps.search import Reducer, Search
-from hpclp.supersteps.walk import Scratch, Sums
 
 
 class Circle(NamedTuple):

@@ -6,15 +6,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, distinct
+from hpclp.engine.best_few import Scored
+from hpclp.engine.by_degree import Classes, count_by_degree, take_by_degree
+from hpclp.engine.rounds import Round, rounds
+from hpclp.engine.search import UNNAMED, Candidates, Reducer, Search
+from hpclp.engine.walk import Neighbourhood, Sums
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import Rows, grouped
 from hpclp.indices.index import registers
 from hpclp.indices.walking import BATCH, WalkScorer, view_of
-from hpclp.supersteps.best_few import Scored
-from hpclp.supersteps.by_degree import Classes, count_by_degree, take_by_degree
-from hpclp.supersteps.rounds import Round, rounds
-from hpclp.supersteps.search import UNNAMED, Candidates, Reducer, Search
-from hpclp.supersteps.walk import Neighbourhood, Sums
 
 
 class DegreeScorer(WalkScorer):

@@ -8,6 +8,9 @@ import numpy as np
 
 from hpclp.base.arrays import Array
 from hpclp.base.errors import TooLargeError
+from hpclp.engine.all_pairs import all_candidates, block_rounds
+from hpclp.engine.last_place import feed
+from hpclp.engine.search import Reducer, Search
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import grouped
 from hpclp.indices.index import INDICES, Index, Variant
@@ -15,10 +18,7 @@ from hpclp.indices.sheet import BLOCK, Sheet
 from hpclp.indices.training import Training
 from hpclp.indices.walking import BATCH
 from hpclp.indices.whole_graph import WOULD_DO, WholeGraphScorer, bytes_of_copy
-from hpclp.ranks.memory import Budget
-from hpclp.supersteps.all_pairs import all_candidates, block_rounds
-from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.search import Reducer, Search
+from hpclp.mpi.memory import Budget
 
 _TEMPORARY_BLOCKS = 12
 # So few pairs get only their own rows. A usual probe has more, and the search that follows it needs every row anyway.

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from hpclp.base.arrays import Array, distinct
+from hpclp.engine.walk import Terms
 from hpclp.graph.halo import halo_of
 from hpclp.graph.rows import look_up
 from hpclp.indices.index import registers
 from hpclp.indices.two_hop import Around, Pass, TwoHopScorer
-from hpclp.supersteps.walk import Terms
 
 # A job on less than one vertex in this many counts only the triangles that it needs.
 _FEW = 16

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from hpclp.base.arrays import Array
+from hpclp.engine.search import Reducer, Search
 from hpclp.graph.graph import Graph
 from hpclp.indices.training import Training
-from hpclp.ranks.memory import Budget
-from hpclp.supersteps.search import Reducer, Search
+from hpclp.mpi.memory import Budget
 
 
 @dataclass(frozen=True)

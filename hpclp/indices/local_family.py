@@ -12,12 +12,12 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.jit import kernel
+from hpclp.engine.search import Reducer, Search
+from hpclp.engine.walk import Terms
 from hpclp.graph.halo import Halo
 from hpclp.indices.index import INDICES, Index, Variant
 from hpclp.indices.training import Training
 from hpclp.indices.two_hop import Around, Pass, TwoHopScorer
-from hpclp.supersteps.search import Reducer, Search
-from hpclp.supersteps.walk import Terms
 
 # A kernel is compiled for each number of channels, so that is rounded up to one of a few.
 _WIDTHS = (1, 2, 4, 9, 16, 40)

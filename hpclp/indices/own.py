@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from hpclp.base.arrays import Array
+from hpclp.engine.all_pairs import all_candidates, block_rounds
+from hpclp.engine.last_place import feed
+from hpclp.engine.rounds import own_sources
+from hpclp.engine.search import Reducer, Search
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Index
 from hpclp.indices.user_code import function_in, scores_from
 from hpclp.indices.whole_graph import WOULD_DO, WholeGraphScorer, bytes_of_copy
-from hpclp.ranks.memory import Budget
-from hpclp.ranks.progress import note
-from hpclp.supersteps.all_pairs import all_candidates, block_rounds
-from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.rounds import own_sources
-from hpclp.supersteps.search import Reducer, Search
+from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import note
 
 _MOST_PAIRS_AT_ONCE = 2**18
 _BYTES_PER_PAIR = 1024  # nearly all of it is left to the function

@@ -8,7 +8,7 @@ import numpy as np
 from hpclp.base.arrays import Array, edge_keys
 from hpclp.base.bits import hashes, salt_for
 from hpclp.indices.sheet import Sheet
-from hpclp.ranks.progress import Progress
+from hpclp.mpi.progress import Progress
 
 # LAPACK counts its workspace of 2n² + 6n + 1 numbers in 32 bits.
 LARGEST_EIGENPROBLEM = 32_766

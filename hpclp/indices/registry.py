@@ -12,7 +12,7 @@ from hpclp.indices.index import INDICES, Index, Scorer, Variant
 from hpclp.indices.local_family import LocalScorer
 from hpclp.indices.own import OwnScorer, own_index
 from hpclp.indices.training import Settings, Training
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 
 IndexChoice: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
 

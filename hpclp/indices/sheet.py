@@ -15,8 +15,8 @@ from hpclp.base.arrays import Array
 from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.indices.whole_graph import adjacency_of
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.progress import Progress
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.progress import Progress
 
 BLOCK = 128
 

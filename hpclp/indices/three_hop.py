@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
+from hpclp.engine.intersect import by_larger_end
+from hpclp.engine.last_place import feed
+from hpclp.engine.rounds import Round, pair_rounds, rounds, sums_over_neighbours
+from hpclp.engine.search import ABOVE_ZERO, Reducer, Search
+from hpclp.engine.three_hop import Cut, three_hop_sums, walk_three_hops
+from hpclp.engine.walk import Scratch, Sums, Terms
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo
 from hpclp.indices.index import registers
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
-from hpclp.supersteps.intersect import by_larger_end
-from hpclp.supersteps.last_place import feed
-from hpclp.supersteps.rounds import Round, pair_rounds, rounds, sums_over_neighbours
-from hpclp.supersteps.search import ABOVE_ZERO, Reducer, Search
-from hpclp.supersteps.three_hop import Cut, three_hop_sums, walk_three_hops
-from hpclp.supersteps.walk import Scratch, Sums, Terms
 
 
 class Walks(NamedTuple):

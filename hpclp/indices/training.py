@@ -10,9 +10,9 @@ from hpclp.base.arrays import VERTEX, Array, ratio
 from hpclp.community.layout import Layout, by_community
 from hpclp.community.leaders import Leaders, find_leaders
 from hpclp.community.louvain import louvain
+from hpclp.engine.intersect import common_neighbours
 from hpclp.graph.graph import Graph
-from hpclp.ranks.memory import Budget
-from hpclp.supersteps.intersect import common_neighbours
+from hpclp.mpi.memory import Budget
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.jit import address_of
+from hpclp.engine.best_few import Scored
+from hpclp.engine.ceilings import find_ceilings
+from hpclp.engine.intersect import pair_sums
+from hpclp.engine.locality import clustered
+from hpclp.engine.pruned_walk import Goal, Workspace, walk_best
+from hpclp.engine.rounds import Round, pair_rounds, rounds
+from hpclp.engine.search import Reducer, Search
+from hpclp.engine.thrift import THRIFT
+from hpclp.engine.top import Top
+from hpclp.engine.walk import Neighbourhood, Scratch, Sums, Terms, walk_all
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo, halo_of
 from hpclp.graph.rows import NO_VALUES, Rows, look_up
 from hpclp.indices.walking import BATCH, WalkScorer, candidates_of, view_of
-from hpclp.supersteps.best_few import Scored
-from hpclp.supersteps.ceilings import find_ceilings
-from hpclp.supersteps.intersect import pair_sums
-from hpclp.supersteps.locality import clustered
-from hpclp.supersteps.pruned_walk import Goal, Workspace, walk_best
-from hpclp.supersteps.rounds import Round, pair_rounds, rounds
-from hpclp.supersteps.search import Reducer, Search
-from hpclp.supersteps.thrift import THRIFT
-from hpclp.supersteps.top import Top
-from hpclp.supersteps.walk import Neighbourhood, Scratch, Sums, Terms, walk_all
 
 # Rank counts look up large tables, and gain from bringing each into the cache seldom.
 _COUNTED_BATCH = 2**17

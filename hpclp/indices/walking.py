@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from hpclp.base.arrays import Array
+from hpclp.engine.best_few import Scored
+from hpclp.engine.rounds import Round
+from hpclp.engine.search import Candidates, Search
+from hpclp.engine.walk import Neighbourhood, Sums
 from hpclp.graph.rows import Rows
 from hpclp.indices.index import Scorer
-from hpclp.ranks.progress import Progress
-from hpclp.supersteps.best_few import Scored
-from hpclp.supersteps.rounds import Round
-from hpclp.supersteps.search import Candidates, Search
-from hpclp.supersteps.walk import Neighbourhood, Sums
+from hpclp.mpi.progress import Progress
 
 # Large enough to hide the cost of Python, and small enough to stay in the cache.
 BATCH = 2**15

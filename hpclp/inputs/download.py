@@ -13,7 +13,7 @@ from hpclp.graph.graph import Graph
 from hpclp.inputs.catalogue import SUFFIX, Network, cache_folder, how_to_get
 from hpclp.inputs.listing import ReadOptions
 from hpclp.inputs.load import read_graph
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def download(network: Network, alone: Ranks, limit: int) -> None:

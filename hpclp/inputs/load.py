@@ -13,9 +13,9 @@ from hpclp.inputs.listing import ReadOptions, Request
 from hpclp.inputs.names.numbering import number_names
 from hpclp.inputs.sources import listing_of
 from hpclp.inputs.tables.times import sortable_times
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import Budget
-from hpclp.ranks.progress import note, warn
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import note, warn
 
 
 def read_graph(source: Any, ranks: Ranks, options: ReadOptions, limit: int) -> Graph:

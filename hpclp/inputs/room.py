@@ -6,8 +6,8 @@ import numpy as np
 
 from hpclp.base.errors import TooLargeError
 from hpclp.inputs.listing import Listing
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, MEBIBYTE, RUNTIME_BYTES, Budget, size_text
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, MEBIBYTE, RUNTIME_BYTES, Budget, size_text
 
 # Less than this is read whatever the limit, and is then judged by its exact counts.
 _ALWAYS_READ = 16 * MEBIBYTE

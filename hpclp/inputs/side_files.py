@@ -17,7 +17,7 @@ from hpclp.inputs.names.columns import as_list
 from hpclp.inputs.names.lookup import find_names
 from hpclp.inputs.names.numbering import number_names
 from hpclp.inputs.sources import listing_of
-from hpclp.ranks.progress import warn
+from hpclp.mpi.progress import warn
 
 _OUR_COMMUNITIES = ("vertex", "community", "centrality", "leader")
 

@@ -15,7 +15,7 @@ from hpclp.inputs.files.paths import find_files
 from hpclp.inputs.listing import VERTEX_ONLY, Listing, ReadOptions, Request
 from hpclp.inputs.names.sharing import from_rank_0
 from hpclp.inputs.objects.kinds import rows_of
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def listing_of(source: Any, ranks: Ranks, request: Request) -> Listing:

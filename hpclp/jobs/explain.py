@@ -8,12 +8,12 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets
 from hpclp.base.jit import kernel
+from hpclp.engine.intersect import common_neighbours
+from hpclp.engine.rounds import pair_rounds
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import Rows, entries_of, has_entry, length_of
 from hpclp.indices.training import Training
 from hpclp.jobs.output import rows_per_piece
-from hpclp.supersteps.intersect import common_neighbours
-from hpclp.supersteps.rounds import pair_rounds
 
 _COLUMNS = 7
 

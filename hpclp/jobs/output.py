@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hpclp.base.arrays import Array, Columns
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import Budget
 
 # Takes the next rows of the table. Every rank calls it, at least once, and rank 0 has the rows.
 Emit: TypeAlias = Callable[[Columns], None]

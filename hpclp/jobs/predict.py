@@ -6,13 +6,13 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, run_starts
 from hpclp.base.errors import listing
+from hpclp.engine.per_vertex import PerVertex
+from hpclp.engine.search import ABOVE_ZERO, NO_FLOOR, Search
+from hpclp.engine.top import Top
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Scorer
 from hpclp.jobs.output import WRITTEN_ROWS, Emit, rows_per_piece
-from hpclp.ranks.progress import warn
-from hpclp.supersteps.per_vertex import PerVertex
-from hpclp.supersteps.search import ABOVE_ZERO, NO_FLOOR, Search
-from hpclp.supersteps.top import Top
+from hpclp.mpi.progress import warn
 
 # Cuts rank 0's links, given as sources and targets, into spans, and gives more columns for each. Collective.
 Annotate = Callable[[Array, Array], Iterable[tuple[slice, Columns]]]

@@ -10,9 +10,9 @@ from typing import Any
 
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
-from hpclp.jobs.evaluation.evaluate import Journal, SplitFigures
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.progress import note, warn
+from hpclp.evaluation.evaluate import Journal, SplitFigures
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.progress import note, warn
 from hpclp.results.files import make_folder
 from hpclp.results.hdf5 import load
 from hpclp.results.result import Result

@@ -11,7 +11,7 @@ import numpy as np
 from hpclp.base.arrays import Columns
 from hpclp.base.words import counted
 from hpclp.jobs.output import joined
-from hpclp.ranks import progress
+from hpclp.mpi import progress
 from hpclp.results.papers import Sheet, sheets_of
 from hpclp.results.result import Result, height
 from hpclp.results.writer import Writer

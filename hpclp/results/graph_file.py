@@ -16,7 +16,7 @@ from hpclp.graph.graph import Graph
 from hpclp.inputs.formats.converted import FORMAT_VERSION
 from hpclp.inputs.listing import PAIR
 from hpclp.jobs.output import WRITTEN_ROWS, rows_per_piece
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 from hpclp.results.hdf5 import Hdf5Writer, extend_dataset
 from hpclp.results.pieces import gathered_in_pieces
 from hpclp.results.writer import FileWriter

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hpclp.base.arrays import Array
 from hpclp.jobs.output import window
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def gathered_in_pieces(ranks: Ranks, items: Array, most: int) -> Iterator[Array]:

@@ -11,7 +11,7 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.jobs.output import joined, table_of
-from hpclp.ranks.timeline import PHASES
+from hpclp.mpi.timeline import PHASES
 from hpclp.results.result import CIRCUMSTANCES, Result
 
 

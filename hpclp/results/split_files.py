@@ -7,11 +7,11 @@ from pathlib import Path
 
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
+from hpclp.evaluation.splits import Split
 from hpclp.graph.names import Names
-from hpclp.jobs.evaluation.splits import Split
 from hpclp.jobs.output import rows_per_piece, table_of
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import Budget
 from hpclp.results.files import make_folder
 from hpclp.results.pieces import gathered_in_pieces
 from hpclp.results.writers import open_writer

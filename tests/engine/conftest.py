@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from hpclp.engine import rounds
+from hpclp.engine.thrift import Thrift
 from hpclp.indices import two_hop
-from hpclp.ranks import memory
-from hpclp.supersteps import rounds
-from hpclp.supersteps.thrift import Thrift
+from hpclp.mpi import memory
 from reading import folder  # noqa: F401 (a fixture)
 
 

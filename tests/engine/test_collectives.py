@@ -3,9 +3,9 @@ import pytest
 from mpi4py import MPI
 
 from hpclp import InputError
-from hpclp.ranks import communicator
-from hpclp.ranks.selection import kth_smallest
-from hpclp.ranks.world import ranks_of
+from hpclp.mpi import communicator
+from hpclp.mpi.selection import kth_smallest
+from hpclp.mpi.world import ranks_of
 from support import WORLD
 
 

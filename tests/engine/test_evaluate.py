@@ -10,7 +10,7 @@ from scipy import stats
 
 import hpclp
 import oracle
-from hpclp.jobs.evaluation import measure
+from hpclp.evaluation import measure
 from support import assert_same_table, data_file, edges, hide, hub_graph, matrix, seeds, small_graph, table
 
 TWO_HOP = [*oracle.LOCAL, "ecn"]

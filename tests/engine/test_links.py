@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import hpclp
 import oracle
+from hpclp.engine import per_vertex
+from hpclp.engine.thrift import Thrift
+from hpclp.engine.top import Top
 from hpclp.indices import dense_family, two_hop
 from hpclp.jobs import explain, predict
-from hpclp.supersteps import per_vertex
-from hpclp.supersteps.thrift import Thrift
-from hpclp.supersteps.top import Top
 from support import edges, hub_graph, matrix, seeds, small_graph, table
 
 TWO_HOP = [*oracle.LOCAL, "ecn"]

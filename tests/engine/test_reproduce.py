@@ -6,7 +6,7 @@ import hpclp
 from hpclp.api import reproduction
 from hpclp.indices.training import Settings, Training
 from hpclp.jobs import topology
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.memory import Budget
 from support import WORLD, matrix, small_graph
 
 

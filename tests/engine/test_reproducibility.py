@@ -10,8 +10,8 @@ from mpi4py import MPI
 import hpclp
 from hpclp.base import defaults
 from hpclp.community import louvain
-from hpclp.ranks import communicator
-from hpclp.supersteps import rounds
+from hpclp.engine import rounds
+from hpclp.mpi import communicator
 from support import assert_same_table, edges, table
 
 CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(700, 4, 0.6, seed=1), nx.grid_2d_graph(12, 12)))

@@ -11,8 +11,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hpclp
 import oracle
+from hpclp.evaluation import measure
 from hpclp.indices.stack import plan, scorer, shortlist
-from hpclp.jobs.evaluation import measure
 from support import assert_same_table, edges, hide, hub_graph, matrix, small_graph, table
 
 CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx.grid_2d_graph(5, 5))

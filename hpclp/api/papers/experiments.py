@@ -17,7 +17,7 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.registry import find_indices
 from hpclp.indices.training import Settings, Training
 from hpclp.jobs.topology import topology
-from hpclp.ranks.progress import note
+from hpclp.mpi.progress import note
 
 Row = dict[str, Any]
 

@@ -10,7 +10,7 @@ from hpclp.indices.stack.features import Features
 from hpclp.indices.stack.plan import Plan
 from hpclp.indices.stack.trees import Trees, boost
 from hpclp.indices.training import Training
-from hpclp.ranks.progress import Progress
+from hpclp.mpi.progress import Progress
 
 
 @dataclass(frozen=True)

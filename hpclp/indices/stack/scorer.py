@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hpclp.base.arrays import Array
+from hpclp.engine.search import Candidates, Reducer, Search
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import INDICES, Index, Scorer, Variant
 from hpclp.indices.stack.features import Features
@@ -14,8 +15,7 @@ from hpclp.indices.stack.model import Model, learn
 from hpclp.indices.stack.plan import Plan
 from hpclp.indices.stack.shortlist import candidates
 from hpclp.indices.training import Training
-from hpclp.ranks.memory import MEBIBYTE, Budget
-from hpclp.supersteps.search import Candidates, Reducer, Search
+from hpclp.mpi.memory import MEBIBYTE, Budget
 
 _LIBRARY_BYTES = 100 * MEBIBYTE  # LightGBM and what it imports
 _BYTES_PER_EXAMPLE = 700

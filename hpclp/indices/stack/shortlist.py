@@ -7,16 +7,16 @@ import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import VERTEX, Array, distinct, key_pairs, pair_keys
+from hpclp.engine.all_pairs import all_candidates, block_rounds
+from hpclp.engine.per_vertex import PerVertex
+from hpclp.engine.rounds import Round, rounds
+from hpclp.engine.search import Search
+from hpclp.engine.top import Top
 from hpclp.graph.rows import Rows, grouped
 from hpclp.indices.index import Scorer
 from hpclp.indices.stack.features import scorers_of
 from hpclp.indices.stack.lanes import Adjacency
 from hpclp.indices.training import Training
-from hpclp.supersteps.all_pairs import all_candidates, block_rounds
-from hpclp.supersteps.per_vertex import PerVertex
-from hpclp.supersteps.rounds import Round, rounds
-from hpclp.supersteps.search import Search
-from hpclp.supersteps.top import Top
 
 EVERY_PAIR_UP_TO = 2_000_000
 # What each cheap index nominates, at least: in the whole graph, and for one vertex.

@@ -16,7 +16,7 @@ from hpclp.inputs.room import Room
 from hpclp.inputs.tables.selection import joined
 from hpclp.inputs.text.edge_list import read_edge_list
 from hpclp.inputs.text.margins import confirm_first_row
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def read_files(name: str, paths: Sequence[Path], ranks: Ranks, request: Request) -> Listing:

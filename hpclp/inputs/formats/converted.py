@@ -12,8 +12,8 @@ from hpclp.graph.graph import Origin
 from hpclp.inputs.listing import Listing, NameColumn, Request
 from hpclp.inputs.names.values import names_of
 from hpclp.inputs.objects.tables import of_table
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import Budget
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import Budget
 
 FORMAT_VERSION = 1
 

@@ -10,7 +10,7 @@ from hpclp.inputs.names.columns import integers_if_plain
 from hpclp.inputs.names.values import names_of
 from hpclp.inputs.room import Room
 from hpclp.inputs.tables.selection import Selection, require_width
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 
 def read_parquet(path: Path, ranks: Ranks, request: Request) -> Listing:

@@ -14,7 +14,7 @@ from hpclp.inputs.formats.metis import read_metis
 from hpclp.inputs.formats.pajek import read_pajek
 from hpclp.inputs.listing import Listing, Request
 from hpclp.inputs.room import spare_for_reading
-from hpclp.ranks.memory import MEBIBYTE, RUNTIME_BYTES, size_text
+from hpclp.mpi.memory import MEBIBYTE, RUNTIME_BYTES, size_text
 
 # What the libraries need per byte of a file, roughly.
 _GROWTH = 12

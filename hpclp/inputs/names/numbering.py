@@ -13,7 +13,7 @@ from hpclp.graph.names import IntegerNames, Names, ObjectNames, TextNames
 from hpclp.inputs.listing import NameColumn, no_names
 from hpclp.inputs.names.columns import INTEGERS, TEXT, as_list, as_text, kind_of
 from hpclp.inputs.names.sharing import concatenated_text, exchanged_text
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 if TYPE_CHECKING:
     import polars as pl

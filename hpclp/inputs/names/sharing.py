@@ -9,7 +9,7 @@ import numpy as np
 from hpclp.base.arrays import Array, even_cuts
 from hpclp.inputs.listing import Listing, NameColumn, no_names
 from hpclp.inputs.names.columns import as_text
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 if TYPE_CHECKING:
     import polars as pl

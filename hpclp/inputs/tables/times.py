@@ -8,7 +8,7 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.inputs.tables.cells import as_dates, as_numbers, refuse_cells
-from hpclp.ranks.communicator import Ranks
+from hpclp.mpi.communicator import Ranks
 
 if TYPE_CHECKING:
     import polars as pl

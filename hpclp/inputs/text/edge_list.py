@@ -15,8 +15,8 @@ from hpclp.inputs.text.dialect import Dialect
 from hpclp.inputs.text.fields import split
 from hpclp.inputs.text.margins import refuse_footer
 from hpclp.inputs.text.rows import OpenQuoteError, TextRows
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.memory import MEBIBYTE
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import MEBIBYTE
 
 BLOCK_BYTES = MEBIBYTE
 LONGEST_ROW = 16 * MEBIBYTE

@@ -13,8 +13,8 @@ from hpclp.inputs.names.lookup import holds
 from hpclp.inputs.text.dialect import Dialect
 from hpclp.inputs.text.header import ambiguity
 from hpclp.inputs.text.sample import is_number
-from hpclp.ranks.communicator import Ranks
-from hpclp.ranks.progress import note
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.progress import note
 
 _LAST_ROWS = 12  # of which a footer is at most a third
 
