@@ -1,32 +1,59 @@
-"""From the figures of the splits to the table: means, deviations, and whether a lead is more than noise."""
+"""From the figures of the splits to the result of `evaluate`: its table of means, its groups and its tests."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hpclp.base.arrays import Array, Columns, ratio
-from hpclp.evaluation.evaluate import PARAMETERS, SplitFigures, labels_of
+from hpclp.base.arrays import Columns
+from hpclp.base.errors import InputError, listing
+from hpclp.evaluation import comparison
+from hpclp.evaluation.evaluate import SplitFigures, labels_of
 from hpclp.evaluation.tuning import AUTO
 from hpclp.indices.index import Variant
 from hpclp.jobs.importances import mean_importances
 from hpclp.jobs.output import joined, table_of
 
 _ALWAYS = ("auc", "auc_std", "auc_error", "average_precision", "precision", "recall")
-_COMPARED = ("auc", "average_precision", "precision", "mrr")
-_GROUPS = ("splits", "split_sizes", "curves", "comparisons", "importances")
+_GROUPS = ("splits", "split_sizes", "curves", "importances")
 
 
 class Summary:
-    """Collects the graphs of a study. `row` in the groups is the number of a row of the table."""
+    """Collects the graphs of a study. In the groups, `row` counts the table's rows from 0, and `split` counts from 1.
 
-    def __init__(self) -> None:
+    Rows are tested and ranked by `metric`, against the row that `against` names or else against the best.
+    """
+
+    def __init__(self, metric: str | None = None, against: str | None = None) -> None:
+        self.metric, self.against = str(metric or comparison.DEFAULT_METRIC).lower(), against
+        if self.metric not in comparison.METRICS:
+            raise InputError(f"--metric takes one of {', '.join(comparison.METRICS)}, not {metric!r}")
         self._rows: list[dict[str, Any]] = []
         self._groups: dict[str, list[Columns]] = {name: [] for name in _GROUPS}
 
+    def check_metric(self, top: int | str, per_vertex: int, has_negatives: bool) -> None:
+        """Refuses, before any work, a metric that these options do not measure."""
+        title = comparison.METRICS[self.metric]
+        for option, is_missing in {
+            "a --top above 0": "{top}" in title and not top,
+            "--per-vertex K": "{per_vertex}" in title and not per_vertex,
+            "--negatives": self.metric.startswith(("mrr", "hits@")) and not has_negatives,
+        }.items():
+            if is_missing:
+                raise InputError(f"--metric {self.metric} needs {option}")
+
+    def check_against(self, variants: Sequence[Variant]) -> None:
+        """Refuses, before any work, a reference that is none of these rows."""
+        names = comparison.row_names(table_of(_blank_rows("", variants))).tolist()
+        if self.against is not None and not any(comparison.is_named(name, str(self.against)) for name in names):
+            raise InputError(
+                f"--against {self.against} names no row. Add it to --index, or choose from {listing(names)}"
+            )
+
     def add(self, name: str, variants: Sequence[Variant], figures: Sequence[SplitFigures], reasons: list[str]) -> None:
-        first = len(self._rows)
-        rows = [{"graph": name, **labels_of(variant), **dict.fromkeys(_ALWAYS, np.nan)} for variant in variants]
+        """`reasons` says for each variant why it was left out, or is empty for it."""
+        first, rows = len(self._rows), _blank_rows(name, variants)
         self._rows += rows
         if figures:
             self._add_figures(name, first, figures)
@@ -37,78 +64,89 @@ class Summary:
                 row["note"] = f"{variant.index.parameter} is the mean of those chosen inside each training graph"
 
     def table(self) -> Columns:
-        table = table_of(self._rows)
+        table = self._means | comparison.tests_against(self._means, self._comparisons, self.metric, self.against)
         return {name: table[name] for name in sorted(table, key="note".__eq__)}
 
     def groups(self) -> dict[str, Columns]:
-        return {name: _stacked(tables) for name, tables in self._groups.items() if tables}
+        tests = {"comparisons": self._comparisons, "mean_ranks": self._ranking.table if self._ranking else {}}
+        return self._measured | {name: table for name, table in tests.items() if table}
+
+    def facts(self) -> dict[str, Any]:
+        """The single figures of the comparison across graphs."""
+        if not self._ranking:
+            return {}
+        return {name: getattr(self._ranking, name) for name in ("friedman_p_value", "critical_difference")}
+
+    def notes(self, parameters: dict[str, Any]) -> list[str]:
+        """What the user should read beside the table. `parameters` are those of the result."""
+        title, notes = comparison.metric_title(self.metric, parameters), []
+        if self.metric == "average_precision" and (self._means["auc_error"] > 0).any():
+            notes.append("Rows with sampled non-edges have no average precision to test. --auc exact gives them one.")
+        if "p_value" in self.table():
+            reference = self.against or "the best row of its graph"
+            notes.append(f"p_value tests each row's {title} against {reference}. --metric chooses another metric.")
+        if self._ranking:
+            ranks = zip(self._ranking.table["index"], self._ranking.table["mean_rank"], strict=True)
+            notes += [self._ranking.describe(title), f"{', '.join(f'{name} {rank:.2f}' for name, rank in ranks)}."]
+        return notes
+
+    # These are worked out once, after the last graph was added.
+
+    @cached_property
+    def _means(self) -> Columns:
+        return table_of(self._rows)
+
+    @cached_property
+    def _measured(self) -> dict[str, Columns]:
+        return {name: stacked(tables) for name, tables in self._groups.items() if tables}
+
+    @cached_property
+    def _comparisons(self) -> Columns:
+        return comparison.paired_tests(self._means, self._measured, self.metric)
+
+    @cached_property
+    def _ranking(self) -> comparison.Ranking | None:
+        return comparison.rank_across_graphs(self._means, self.metric, self.against)
 
     def _add_figures(self, name: str, first: int, figures: Sequence[SplitFigures]) -> None:
         splits, sizes = joined([split.metrics for split in figures]), joined([split.summary for split in figures])
-        numbers = first + figures[0].metrics["row"]
-        rows = [self._rows[number] for number in numbers]
-        by_split = {
-            metric: values.reshape(len(figures), len(rows))
-            for metric, values in splits.items()
-            if metric not in ("split", "row", "index")
-        }
-        means = {metric: values.mean(axis=0) for metric, values in by_split.items()}
-        for parameter in PARAMETERS:  # a mean of equal values need not be that value
-            values = by_split[parameter]
-            means[parameter] = np.where((values == values[0]).all(axis=0), values[0], means[parameter])
-        means["auc_error"] = np.sqrt(np.square(by_split["auc_error"]).sum(axis=0)) / len(figures)
-        if len(figures) > 1:
-            means["auc_std"] = by_split["auc"].std(axis=0, ddof=1)
-        if len(figures) > 1 and len(rows) > 1:
-            overlap = float(np.mean(sizes["probe_edges"] / sizes["train_edges"]))
-            tests = {metric: _paired_tests(by_split[metric], overlap) for metric in _COMPARED if metric in by_split}
-            means["p_value"] = tests["auc"][1][np.argmax(means["auc"])]
-            self._groups["comparisons"] += [_comparisons(numbers, metric, *test) for metric, test in tests.items()]
+        rows = [self._rows[number] for number in first + figures[0].metrics["row"]]
+        means = {}
+        for column, values in splits.items():
+            if column in ("split", "row") or values.dtype == object:
+                continue
+            values = values.reshape(len(figures), len(rows))
+            # A mean of equal values need not be that value, which a parameter must be.
+            means[column] = np.where((values == values[0]).all(axis=0), values[0], values.mean(axis=0))
+            if column == "auc_error":
+                means[column] = np.sqrt(np.square(values).sum(axis=0)) / len(figures)
+            if column in ("auc", self.metric) and len(figures) > 1:
+                means[f"{column}_std"] = values.std(axis=0, ddof=1)
         for position, row in enumerate(rows):
-            row.update({metric: float(values[position]) for metric, values in means.items()})
+            row.update({column: float(values[position]) for column, values in means.items()})
 
         curves = {column: np.mean([split.curves[column] for split in figures], axis=0) for column in figures[0].curves}
         self._groups["curves"].append(curves | {"row": first + figures[0].curves["row"]})
-        self._groups["splits"].append(_of_graph(name, splits | {"row": first + splits["row"]}))
-        self._groups["split_sizes"].append(_of_graph(name, sizes))
+        numbers = {"split": splits["split"] + 1, "row": first + splits["row"]}
+        self._groups["splits"].append(_of_graph(name, splits | numbers))
+        self._groups["split_sizes"].append(_of_graph(name, sizes | {"split": sizes["split"] + 1}))
         if learned := [split.importances for split in figures if split.importances]:
             self._groups["importances"].append(_of_graph(name, mean_importances(joined(learned))))
 
 
-def _paired_tests(values: Array, overlap: float) -> tuple[Array, Array]:
-    """For each two variants, the mean difference over the splits and its two-sided p-value.
-
-    The training graphs overlap, so the differences are not independent and a plain t-test would see leads in noise.
-    This is Nadeau and Bengio's corrected one, in which `overlap` is the probe's size over the training graph's.
-    """
-    from scipy.special import stdtr
-
-    splits, differences = len(values), values[:, :, None] - values[:, None, :]
-    mean, error = differences.mean(axis=0), np.sqrt((1 / splits + overlap) * differences.var(axis=0, ddof=1))
-    p_value = np.where((error == 0) & (mean != 0), 0, 2 * stdtr(splits - 1, -np.abs(ratio(mean, error))))
-    np.fill_diagonal(p_value, np.nan)
-    return mean, p_value
-
-
-def _comparisons(rows: Array, metric: str, difference: Array, p_value: Array) -> Columns:
-    one, other = np.triu_indices(len(rows), 1)
-    return {
-        "row": rows[one],
-        "other_row": rows[other],
-        "metric": np.full(len(one), metric, object),
-        "difference": difference[one, other],
-        "p_value": p_value[one, other],
-    }
+def _blank_rows(graph: str, variants: Sequence[Variant]) -> list[dict[str, Any]]:
+    return [{"graph": graph, **labels_of(variant), **dict.fromkeys(_ALWAYS, np.nan)} for variant in variants]
 
 
 def _of_graph(name: str, table: Columns) -> Columns:
     return {"graph": np.full(len(next(iter(table.values()))), name, object), **table}
 
 
-def _stacked(tables: Sequence[Columns]) -> Columns:
-    """Like `joined`, with NaN where a graph lacks a metric."""
-    names = dict.fromkeys(name for table in tables for name in table)
-    blanks = [np.full(len(next(iter(table.values()))), np.nan) for table in tables]
-    return joined(
-        [{name: table.get(name, blank) for name in names} for table, blank in zip(tables, blanks, strict=True)]
-    )
+def stacked(tables: Sequence[Columns]) -> Columns:
+    """The tables one under the other, with empty cells where one lacks a column."""
+    blanks = {name: "" if values.dtype == object else np.nan for table in tables for name, values in table.items()}
+    heights = [len(next(iter(table.values()))) for table in tables]
+    return {
+        name: np.concatenate([table.get(name, np.full(n, blank)) for table, n in zip(tables, heights, strict=True)])
+        for name, blank in blanks.items()
+    }

@@ -1,56 +1,85 @@
-"""An evaluation as a LaTeX table for booktabs, with each graph's best figures in bold."""
+"""An evaluation as a LaTeX table for booktabs: the chosen metric, with a row per index and a column per graph."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from tabulate import tabulate
 
-from hpclp.base.arrays import Columns
-from hpclp.results.display import filled_columns
+from hpclp.base.arrays import Array, Columns
+from hpclp.base.errors import InputError
+from hpclp.evaluation import comparison
 from hpclp.results.writer import FileWriter
 
-_HEADINGS = {
-    "alpha": r"$\alpha$",
-    "delta": r"$\delta$",
-    "epsilon": r"$\varepsilon$",
-    "auc": "AUC",
-    "average_precision": "AP",
-    "mrr": "MRR",
-    "p_value": "$p$",
-}
-_NOT_RANKED = ("alpha", "delta", "epsilon", "p_value")
-_LEFT_OUT = ("auc_std", "auc_error", "note")
+if TYPE_CHECKING:
+    from hpclp.results.result import Result
+
+_DIGITS = 3
+# With their deviations, this many graphs fit the text width of LaTeX's article class. Others continue below.
+_GRAPHS_PER_BLOCK = 4
+_SYMBOLS = {"alpha": r"$\alpha$", "delta": r"$\delta$", "epsilon": r"$\varepsilon$"}
 _ESCAPES = str.maketrans(
-    {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    dict.fromkeys(map(chr, range(32)), " ")
+    | {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
 
 
 class LatexWriter(FileWriter):
     def write_rows(self, rows: Columns) -> None:
-        cells = {
-            _HEADINGS.get(name, name.replace("_", " ").capitalize()): _cells(rows, name)
-            for name in filled_columns(rows)
-            if name not in _LEFT_OUT
-        }
-        lines = tabulate(cells, "keys", "latex_raw", disable_numparse=True)
-        for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
-            lines = lines.replace("\n\\hline\n", f"\n{rule}\n", 1)
-        self.draft.write_text(f"% Needs \\usepackage{{booktabs}}.\n{lines}\n", encoding="utf-8")
+        """The table is written whole, from the finished result."""
+
+    def write_rest(self, result: "Result") -> None:
+        self.draft.write_text(latex_table(result), encoding="utf-8")
 
 
-def _cells(table: Columns, name: str) -> list[str]:
-    values = table[name]
-    if values.dtype == object:
-        return [text.translate(_ESCAPES) for text in values]
+def latex_table(result: "Result") -> str:
+    """A `tabular`, for the user to put into a `table` with a caption."""
+    metric = result.parameters.get("metric") or comparison.DEFAULT_METRIC
+    names, graphs, grid = comparison.row_grid(result.table, metric)
+    if not grid.size:
+        raise InputError(f"no row has a figure for {metric}, so there is no table to write. Choose another --metric")
+    columns = [
+        [graph.translate(_ESCAPES), *_cells(result, metric, rows)] for graph, rows in zip(graphs, grid.T, strict=True)
+    ]
+    if ranks := result.groups.get("mean_ranks"):
+        rank_of = dict(zip(ranks["index"], ranks["mean_rank"], strict=True))
+        best = ranks["mean_rank"].min()
+        cells = (_bold(f"{rank_of[name]:.2f}", rank_of[name] == best) if name in rank_of else "--" for name in names)
+        columns.append(["mean rank", *cells])
+
+    title = comparison.metric_title(metric, result.parameters)
+    title = title[0].upper() + title[1:]
+    if any(r"\pm" in cell for column in columns for cell in column):
+        title += r" (mean $\pm$ standard deviation)"
+    blocks = np.array_split(np.arange(len(columns)), -(-len(graphs) // _GRAPHS_PER_BLOCK))
+    width = len(blocks[0])
+    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{l{'c' * width}}}", r"\toprule"]
+    lines.append(rf"\multicolumn{{{width + 1}}}{{c}}{{{title}}} \\")
+    for block in blocks:
+        rows = zip(["Index", *map(_name, names)], *(columns[column] for column in block), strict=True)
+        heading, *body = (" & ".join(row) + r" \\" for row in rows)
+        lines += [r"\midrule", heading, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _cells(result: "Result", metric: str, rows: Array) -> list[str]:
+    """One graph's column. Figures that print alike are bold alike."""
+    splits, means = result.groups["splits"], result[metric]
+    best = f"{means[rows[rows >= 0]].max():.{_DIGITS}f}"
     cells = []
-    for row, value in enumerate(values):
-        if np.isnan(value):
-            cells.append("--")
-        elif name in _NOT_RANKED:
-            cells.append(f"{value:.3g}")
-        else:
-            is_best = value == np.nanmax(values[table["graph"] == table["graph"][row]])
-            spread = table["auc_std"][row] if name == "auc" else np.nan
-            cell = rf"\textbf{{{value:.4f}}}" if is_best else f"{value:.4f}"
-            cells.append(cell if np.isnan(spread) else rf"{cell} $\pm$ {spread:.4f}")
+    for row in rows:
+        mean, values = f"{means[row]:.{_DIGITS}f}", splits[metric][splits["row"] == row]
+        spread = rf"{{\scriptsize$\,\pm\,${values.std(ddof=1):.{_DIGITS}f}}}" if len(values) > 1 else ""
+        cells.append(_bold(mean, mean == best) + spread if row >= 0 else "--")
     return cells
+
+
+def _bold(text: str, is_best: bool) -> str:
+    return rf"\textbf{{{text}}}" if is_best else text
+
+
+def _name(name: str) -> str:
+    text = name.translate(_ESCAPES)
+    for parameter, symbol in _SYMBOLS.items():
+        text = text.replace(f" {parameter}=", f", {symbol} = ")
+    return text
