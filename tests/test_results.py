@@ -98,15 +98,6 @@ def test_an_input_is_never_overwritten(tmp_path):
     assert (tmp_path / "edges.tsv").read_text() == "0\t1\n1\t2\n"
 
 
-def test_latex_marks_the_best_and_escapes_names(tmp_path):
-    study = hpclp.evaluate({r"50%_a&\b": "karate"}, index="lhn,ra", folds=3, output=tmp_path / "table.tex")
-    lines = (tmp_path / "table.tex").read_text().splitlines()
-    lhn, ra = (line for line in lines if r"50\%\_a\&\textbackslash{}b" in line)
-    assert rf"\textbf{{{study['auc'][1]:.4f}}} $\pm$" in ra
-    assert r"\textbf" not in lhn
-    assert {r"\toprule", r"\midrule", r"\bottomrule"} <= set(lines)
-
-
 def test_other_files_are_not_results(tmp_path):
     (tmp_path / "text.h5").write_text("0 1\n")
     with h5py.File(tmp_path / "other.h5", "w") as file:

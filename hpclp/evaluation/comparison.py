@@ -116,7 +116,7 @@ def paired_tests(table: Columns, groups: Mapping[str, Columns], chosen: str) -> 
         for metric in main_metrics(splits, chosen):
             values = splits[metric].reshape(len(sizes["split"]), -1)
             measured = ~np.isnan(values).any(axis=0)
-            rows, values = splits["row"][: len(measured)][measured], values[:, measured]
+            rows, values = splits["row"][: values.shape[1]][measured], values[:, measured]
             one, other = np.triu_indices(len(rows), 1)
             differences = values[:, one] - values[:, other]
             p_values = _corrected_t_test(differences, overlap)
@@ -153,11 +153,8 @@ def _corrected_t_test(differences: Array, overlap: float) -> Array:
 def tests_against(table: Columns, comparisons: Columns, metric: str, against: str | None) -> Columns:
     """The table's columns that test each row against its graph's reference: the best, or the best of `against`."""
     names = row_names(table)
-    p_value, p_holm, reference = (
-        np.full(len(names), np.nan),
-        np.full(len(names), np.nan),
-        np.full(len(names), "", object),
-    )
+    p_value, p_holm = np.full((2, len(names)), np.nan)
+    reference = np.full(len(names), "", object)
     for graph in dict.fromkeys(comparisons["graph"][comparisons["metric"] == metric] if comparisons else ()):
         rows = np.flatnonzero((table["graph"] == graph) & is_set(table[metric]))
         if (position := _reference(names[rows], table[metric][rows], against)) is None:
