@@ -1,6 +1,5 @@
 """What every reader is asked for, and what it produces: rows of names, before they are numbered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -9,6 +8,7 @@ import numpy as np
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph, Origin
+from hpclp.inputs.options import ReadOptions
 
 # 64-bit integers in a NumPy array, text in a Polars series, or any other labels in a NumPy array of objects.
 NameColumn: TypeAlias = Any
@@ -20,24 +20,6 @@ SIDES = ("left:", "right:")
 
 def no_names() -> Array:
     return np.empty(0, np.int64)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The keywords of `api.options.ReadKeywords` that concern the reader, and `time`."""
-
-    time: str | int | None = None
-    """The column that says when an edge appeared."""
-    columns: str | Sequence[str | int] | None = None
-    header: bool | None = None
-    where: str | None = None
-    separator: str | None = None
-    comments: bool = True
-    encoding: str | None = None
-
-    def given(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        return {name: value for name, value in vars(self).items() if value != getattr(ReadOptions, name)}
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph, Origin
 from hpclp.inputs.catalogue import BUILT_IN
-from hpclp.inputs.files.paths import find_files
 from hpclp.inputs.listing import VERTEX_ONLY, Listing, ReadOptions, Request
 from hpclp.inputs.names.sharing import from_rank_0
 from hpclp.inputs.objects.kinds import rows_of
+from hpclp.inputs.paths import find_files
 from hpclp.mpi.communicator import Ranks
 
 
