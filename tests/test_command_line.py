@@ -1,4 +1,6 @@
+import inspect
 import json
+import logging
 import sys
 
 import networkx as nx
@@ -81,3 +83,39 @@ def test_importing_starts_no_mpi_and_sets_nothing():
 def test_a_misspelt_keyword_is_a_type_error():
     with pytest.raises(TypeError, match="'sead'"):
         hpclp.predict("karate", sead=1)
+
+
+@pytest.mark.parametrize("command", program.commands.values(), ids=program.commands)
+def test_every_option_is_a_documented_keyword(command):
+    function = getattr(hpclp, command.name)
+    for option in (parameter for parameter in command.params if parameter.param_type_name == "option"):
+        assert inspect.signature(function).parameters[option.name].kind is inspect.Parameter.KEYWORD_ONLY
+        assert f"\n{option.name}\n    {option.help[:20]}" in function.__doc__
+
+
+def test_the_signature_shows_the_defaults():
+    keywords = inspect.signature(hpclp.predict).parameters
+    assert [keywords[name].default for name in ("alpha", "seed", "output")] == [0.7, 0, None]
+    assert keywords["seed"].annotation is int
+
+
+def test_split_takes_its_folder_as_output(tmp_path):
+    hpclp.split("karate", folds=2, output=tmp_path)
+    assert (tmp_path / "2-probe.tsv").exists()
+
+
+def test_quiet_holds_for_one_call_and_json_prints(tmp_path, caplog, capsys):
+    (tmp_path / "pairs.txt").write_text("0 9\n0 nobody\n")
+    with caplog.at_level(logging.INFO, "hpclp"):
+        scores = hpclp.score("karate", tmp_path / "pairs.txt", missing="skip", quiet=True, json=True)
+        assert (caplog.text, json.loads(capsys.readouterr().out)["rows"]) == ("", scores.rows())
+        hpclp.score("karate", tmp_path / "pairs.txt", missing="skip")
+        assert "nobody" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("option", "limit"), [({"repeats": 10**8}, "1,000"), ({"auc": 10**15}, "1,000,000,000"), ({"epsilon": 1e308}, "1e")]
+)
+def test_an_absurd_value_is_refused_before_the_graph_is_read(option, limit):
+    with pytest.raises(hpclp.InputError, match=f"to {limit}"):
+        hpclp.evaluate("no such graph", **option)

@@ -23,6 +23,7 @@ from hpclp.mpi.failure import failing_together
 from hpclp.mpi.memory import Budget, memory_limit
 from hpclp.mpi.profile import profile_of
 from hpclp.mpi.world import ranks_of
+from hpclp.options.declaration import Command, Role
 from hpclp.results.result import Result
 from hpclp.results.writer import FileWriter, Writer
 from hpclp.results.writers import open_writer
@@ -32,30 +33,36 @@ _SHORT_TABLES = ("datasets", "evaluate", "info", "reproduce", "split")
 
 
 class Call:
-    def __init__(self, command: str, ranks: Ranks, options: Mapping[str, Any]) -> None:
-        self.command, self.ranks, self.options = command, ranks, options
+    def __init__(self, command: Command, ranks: Ranks, options: Mapping[str, Any]) -> None:
+        self.command, self.ranks = command.name, ranks
+        self.options = options = command.checked(options)
+        """Every option of the command, checked or at its default."""
         self.limit = memory_limit(options.get("memory"), ranks)
         self.parameters: dict[str, Any] = {"memory": self.limit, "cores": cores_of(ranks)}
         """Everything that the result depends on or was run with. The job adds to it."""
+        for name, value in options.items():
+            if command.options[name].role is Role.PARAMETER:
+                self.parameters[name] = value
+            elif command.options[name].role is Role.INPUT:
+                self.note_input(name, value)
         self.groups: dict[str, Columns] = {}
         self.facts: dict[str, Any] = {}
-        self.output = options.get("output")
+        self.output = None if self.command == "split" else options.get("output")
         self.writer: Writer | None = None
-        self._keeps_rows = self.output is None or command in _SHORT_TABLES
+        self._keeps_rows = self.output is None or self.command in _SHORT_TABLES
         self._pieces: list[Columns] = []
         self._compiled_before = len(jit.compiled)
 
-    def read(self, source: Any, **overrides: Any) -> Graph:
+    def read(self, source: Any) -> Graph:
         """The graph of any source. A Graph is taken as it is."""
-        given: dict[str, Any] = {field.name: self.options.get(field.name) for field in fields(ReadOptions)} | overrides
+        given: dict[str, Any] = {field.name: self.options.get(field.name) for field in fields(ReadOptions)}
         given = {name: value for name, value in given.items() if value is not None}
-        self.parameters |= given
         with self.ranks.agreed():
             if isinstance(source, Graph):
                 refuse_other_options(source, given)
         if self.ranks.min(int(isinstance(source, Graph) and source.ranks is self.ranks)):
             return source
-        self._spare_input(source)
+        self.spare_input(source)
         with self.ranks.phase("read"):
             if self.ranks.broadcast(isinstance(source, Graph) and source.ranks.size == 1):
                 graph = spread(source, self.ranks)
@@ -69,12 +76,14 @@ class Call:
             self.limit, self.ranks, graph.vertices, 2 * graph.edges, graph.names.size_beyond_integers
         )
 
-    def given(self, name: str, source: Any) -> bool:
-        """Whether rank 0 has this argument, which is then noted among the parameters."""
-        self._spare_input(source)
+    def note_input(self, name: str, source: Any) -> None:
+        """Records what rank 0 was given. Collective."""
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else "(in memory)"
         self.parameters[name] = self.ranks.broadcast(None if source is None else text)
-        return self.parameters[name] is not None
+
+    def has(self, name: str) -> bool:
+        """Whether rank 0 was given this input."""
+        return self.parameters.get(name) is not None
 
     def emit(self, rows: Columns) -> None:
         """Takes the next rows of the table, which rank 0 has. Collective."""
@@ -114,29 +123,30 @@ class Call:
                 self.writer.finish(result)
         return result
 
-    def _spare_input(self, source: Any) -> None:
+    def spare_input(self, source: Any) -> None:
         with self.ranks.agreed():
             if isinstance(self.writer, FileWriter) and self.writer.would_replace(source):
                 raise InputError(f"the output would replace the input {source}. Give it another name")
 
 
 @contextlib.contextmanager
-def running(command: str, source: Any, options: Mapping[str, Any], allowed: type) -> Iterator[Call]:
+def running(command: Command, source: Any, options: Mapping[str, Any]) -> Iterator[Call]:
     """Opens the output before any work, and sees to it that an error ends the call on every rank.
 
-    `allowed` is the TypedDict of the keywords. A `source` that is a Graph brings its own ranks.
+    A `source` that is a Graph brings its own ranks.
     """
     comm = options.get("comm")
     ranks = source.ranks if comm is None and isinstance(source, Graph) else ranks_of(comm)
     with failing_together(ranks), contextlib.ExitStack() as cleanup:
-        for name in options.keys() - allowed.__annotations__.keys():
-            raise TypeError(f"{command}() got an unexpected keyword argument {name!r}")
         ranks.timeline.restart()
-        call = Call(command, ranks, {name: value for name, value in options.items() if value is not None})
+        call = Call(command, ranks, options)
         with ranks.agreed():
             if call.output is not None and ranks.is_root:
-                writer = call.output if isinstance(call.output, Writer) else open_writer(call.output, command)
+                writer = call.output if isinstance(call.output, Writer) else open_writer(call.output, command.name)
                 call.writer = cleanup.enter_context(writer)
+        for name, option in command.options.items():
+            if option.role is Role.INPUT:
+                call.spare_input(call.options[name])
         yield call
 
 

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from hpclp.api.call import Call, running
-from hpclp.api.launch import launchable
-from hpclp.api.options import OutputKeywords
+from hpclp.api.functions import implements
 from hpclp.base.errors import InputError
 from hpclp.inputs.catalogue import BUILT_IN, Network, how_to_get, networks_named, source_of
 from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import note, warn
+from hpclp.options.studies import DATASETS, DatasetsKeywords
 from hpclp.results.result import Result
 
 
-@launchable
-def datasets(*names: str, download: bool = False, **options: Unpack[OutputKeywords]) -> Result:
+@implements(DATASETS)
+def datasets(*names: str, **options: Unpack[DatasetsKeywords]) -> Result:
     """The papers' networks, or those named: their counts, credits and home pages, and the `file` of each that is here.
 
     `download` first fetches those that are missing into the user's cache.
     """
-    with running("datasets", None, options, OutputKeywords) as call:
+    with running(DATASETS, None, options) as call:
         networks, rows = networks_named(names), []
         with call.ranks.agreed():
             if call.ranks.is_root:
-                if download:
+                if call.options["download"]:
                     _download(call, [network for network in networks if not source_of(network)], bool(names))
                 rows = [_row(network) for network in networks]
         call.emit(table_of(rows))

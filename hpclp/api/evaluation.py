@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, running
-from hpclp.api.launch import launchable
-from hpclp.api.options import File, IndexKeywords, ReadKeywords, real_number, whole_number
+from hpclp.api.functions import implements
 from hpclp.api.resuming import Resumption
 from hpclp.api.training import note_features, parameter_values, settings_of, training_of
 from hpclp.base import defaults
@@ -18,31 +17,18 @@ from hpclp.evaluation.splits import Split, given_split, plan_splits
 from hpclp.evaluation.summary import Summary
 from hpclp.evaluation.tuning import AUTO
 from hpclp.graph.graph import Graph
-from hpclp.indices.registry import IndexChoice, find_indices, variants_of
+from hpclp.indices.registry import find_indices, variants_of
 from hpclp.inputs.side_files import read_with_new_vertices
 from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import warn
+from hpclp.options.declaration import File
+from hpclp.options.jobs import EVALUATE, SPLIT, EvaluateKeywords, SplitKeywords
 from hpclp.results.result import Result
 from hpclp.results.split_files import write_splits
 
 
-@launchable
-def evaluate(
-    *graphs: Any,
-    index: IndexChoice = defaults.EVALUATED,
-    folds: int | None = None,
-    holdout: float | None = None,
-    repeats: int = 1,
-    keep_connected: bool = False,
-    time: str | int | None = None,
-    probe: Any = None,
-    negatives: Any = None,
-    top: int | Literal["probe", "mean"] = defaults.TOP,
-    auc: int | Literal["exact"] | None = None,
-    per_vertex: int | None = None,
-    resume: bool = False,
-    **options: Unpack[IndexKeywords],
-) -> Result:
+@implements(EVALUATE)
+def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
     """Cross-validates indices: a row per graph, index and parameter value, as the mean over the splits.
 
     Give several graphs one after the other, as a list, or as a dictionary by name. Edges are hidden in `folds` (10 by
@@ -51,31 +37,27 @@ def evaluate(
     With an `output`, finished splits are kept beside it, and `resume` continues a run that was interrupted.
     """
     sources = _named(graphs)
-    with running("evaluate", sources[0][1], options, IndexKeywords) as call:
+    with running(EVALUATE, sources[0][1], options) as call:
         labels = call.ranks.broadcast([label for label, _ in sources])
         if len(labels) != len(sources):  # only rank 0 was given the graphs
             sources = [(None, None)] * len(labels)
+        index = call.options["index"]
         find_indices(index)
         settings, values = settings_of(call), parameter_values(call, sweeps=True)
-        has_probe = call.given("probe", probe)
-        splitting = _splitting(call, folds, holdout, repeats, keep_connected, time, negatives, has_probe)
-        measuring = Measuring(
-            whole_number("top", top, 0, "probe", "mean"),
-            None if auc is None else whole_number("auc", auc, 1, "exact"),
-            0 if per_vertex is None else whole_number("per-vertex", per_vertex, 1),
-        )
+        has_probe, splitting = call.has("probe"), _splitting(call)
+        measuring = Measuring(call.options["top"], call.options["auc"], call.options["per_vertex"] or 0)
         call.parameters |= vars(measuring) | {
             name: "auto" if AUTO in swept else swept for name, swept in values.items()
         }
         if len(sources) > 1 and (has_probe or _has_negatives_file(call, splitting)):
             raise InputError("--probe and a --negatives file belong to one graph. Evaluate the graphs one at a time")
 
-        summary, resumption = Summary(), Resumption(call, resume, len(sources), index)
+        summary, resumption = Summary(), Resumption(call, call.options["resume"], len(sources), index)
         described: list[dict[str, Any]] = []
         names: dict[str, None] = {}
         for label, (_, source) in zip(labels, sources, strict=True):
-            read = call.read(source, time=time)
-            graph, splits, given = _planned(call, read, splitting, settings.seed, probe, negatives)
+            read = call.read(source)
+            graph, splits, given = _planned(call, read, splitting)
             whole = training_of(call, graph, settings, [read.fingerprint, graph.fingerprint] if has_probe else [])
             del read
             indices = find_indices(index, graph, whole.budget)
@@ -93,27 +75,14 @@ def evaluate(
         return result
 
 
-@launchable
-def split(
-    graph: Any,
-    folder: File,
-    *,
-    folds: int | None = None,
-    holdout: float | None = None,
-    repeats: int = 1,
-    keep_connected: bool = False,
-    time: str | int | None = None,
-    negatives: Literal["degree"] | None = None,
-    seed: int = defaults.SEED,
-    **options: Unpack[ReadKeywords],
-) -> Result:
+@implements(SPLIT)
+def split(graph: Any, folder: File | None = None, **options: Unpack[SplitKeywords]) -> Result:
     """Writes the splits that `evaluate` would use into a new folder, as `1-train.tsv`, `1-probe.tsv` and so on."""
-    with running("split", graph, options, ReadKeywords) as call:
-        splitting = _splitting(call, folds, holdout, repeats, keep_connected, time, negatives, has_probe=False)
-        if _has_negatives_file(call, splitting):
-            raise InputError("`split` takes --negatives degree only")
-        seed = call.parameters["seed"] = whole_number("seed", seed, 0)
-        graph, splits, _ = _planned(call, call.read(graph, time=time), splitting, seed, None, None)
+    with running(SPLIT, graph, options) as call:
+        if (folder is None) == (call.options["output"] is None):
+            raise InputError("`split` needs one folder for its files. Give -o DIR")
+        folder, splitting = folder or call.options["output"], _splitting(call)
+        graph, splits, _ = _planned(call, call.read(graph), splitting)
         call.emit(write_splits(folder, splits, call.ranks, call.budget(graph)))
         return call.finish(about_graph(graph))
 
@@ -138,11 +107,9 @@ def _unique(name: str, described: list[dict[str, Any]]) -> str:
     return f"{name} ({len(described) + 1})" if any(other["name"] == name for other in described) else name
 
 
-def _splitting(
-    call: Call, folds: Any, holdout: Any, repeats: Any, keep_connected: bool, time: Any, negatives: Any, has_probe: bool
-) -> Splitting:
-    repeats = whole_number("repeats", repeats, 1)
-    call.given("negatives", negatives)
+def _splitting(call: Call) -> Splitting:
+    folds, holdout, repeats = call.options["folds"], call.options["holdout"], call.options["repeats"]
+    keep_connected, time, has_probe = call.options["keep_connected"], call.options["time"], call.has("probe")
     used = {
         "--probe": has_probe,
         "--folds": folds is not None,
@@ -161,12 +128,12 @@ def _splitting(
             if used[option] and used[rival]:
                 raise InputError(f"{option} and {rival} do not go together. Give one of them")
     if holdout is not None or keep_connected or time is not None:
-        holdout = real_number("holdout", defaults.HOLDOUT if holdout is None else holdout, 0, 1)
+        holdout = defaults.HOLDOUT if holdout is None else holdout
     elif not has_probe:
-        folds = whole_number("folds", defaults.FOLDS if folds is None else folds, 2)
-    call.parameters |= {"folds": folds, "holdout": holdout, "repeats": repeats, "keep_connected": bool(keep_connected)}
+        folds = folds or defaults.FOLDS
+    call.parameters |= {"folds": folds, "holdout": holdout}
     is_hard = call.parameters["negatives"] == "degree"
-    return Splitting(folds, holdout, repeats, bool(keep_connected), time is not None, is_hard)
+    return Splitting(folds, holdout, repeats, keep_connected, time is not None, is_hard)
 
 
 def _has_negatives_file(call: Call, splitting: Splitting) -> bool:
@@ -174,10 +141,11 @@ def _has_negatives_file(call: Call, splitting: Splitting) -> bool:
 
 
 def _planned(
-    call: Call, graph: Graph, splitting: Splitting, seed: int, probe: Any, negatives: Any
+    call: Call, graph: Graph, splitting: Splitting
 ) -> tuple[Graph, list[Callable[[], Split]], dict[str, Array]]:
     """The graph, with the vertices that the probe and the negatives add to it, its splits, and those two lists."""
-    has_probe, has_negatives = call.parameters.get("probe") is not None, _has_negatives_file(call, splitting)
+    seed, probe, negatives = call.options["seed"], call.options.get("probe"), call.options["negatives"]
+    has_probe, has_negatives = call.has("probe"), _has_negatives_file(call, splitting)
     if has_probe and graph.origin.filtered:
         warn(call.ranks, "--where chooses among the rows of GRAPH only. Every row of --probe counts as a hidden edge.")
     with call.ranks.phase("read"):

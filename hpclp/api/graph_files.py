@@ -7,9 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from hpclp.api.call import Call, about_graph, running
-from hpclp.api.launch import launchable
-from hpclp.api.options import File, ReadKeywords, RunKeywords, real_number, whole_number
-from hpclp.base import defaults
+from hpclp.api.functions import implements
 from hpclp.base.arrays import MOST_VERTICES
 from hpclp.base.errors import InputError
 from hpclp.graph.names import ObjectNames
@@ -17,6 +15,8 @@ from hpclp.inputs.files.opening import unpacked_name
 from hpclp.inputs.synthetic import HIGHEST_DEGREE, Recipe
 from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import Progress
+from hpclp.options.declaration import File, real_number
+from hpclp.options.reading import CONVERT, GENERATE, ConvertKeywords, GenerateKeywords
 from hpclp.results.graph_file import GraphWriter, open_graph_writer, write_graph
 from hpclp.results.result import Result
 from hpclp.results.writer import FileWriter
@@ -24,17 +24,17 @@ from hpclp.results.writer import FileWriter
 _NAMES_PER_PIECE = 2**20
 
 
-@launchable
-def convert(graph: Any, file: File, *, time: str | int | None = None, **options: Unpack[ReadKeywords]) -> Result:
+@implements(CONVERT)
+def convert(graph: Any, file: File, **options: Unpack[ConvertKeywords]) -> Result:
     """Writes a graph as an .h5 file that the ranks read in slices, with its names, isolated vertices and times."""
-    with running("convert", graph, options, ReadKeywords) as call, contextlib.ExitStack() as cleanup:
+    with running(CONVERT, graph, options) as call, contextlib.ExitStack() as cleanup:
         if Path(file).suffix.lower() not in (".h5", ".hdf5"):
             raise InputError(f"a converted graph is an HDF5 file, so end the name {file} in .h5")
         with call.ranks.agreed():
             writer = cleanup.enter_context(GraphWriter(Path(file).expanduser())) if call.ranks.is_root else None
             if writer and writer.would_replace(graph):
                 raise InputError(f"the output would replace the input {graph}. Give it another name")
-        graph = call.read(graph, time=time)
+        graph = call.read(graph)
         if isinstance(graph.names, ObjectNames):
             raise InputError("a converted graph's names are all integers or all text. Relabel the vertices first")
         with call.ranks.phase("write"):
@@ -42,31 +42,18 @@ def convert(graph: Any, file: File, *, time: str | int | None = None, **options:
         return _finish(call, file, about_graph(graph))
 
 
-@launchable
-def generate(
-    file: File,
-    *,
-    vertices: int = defaults.GENERATED_VERTICES,
-    degree: float = defaults.GENERATED_DEGREE,
-    mixing: float = defaults.GENERATED_MIXING,
-    seed: int = defaults.SEED,
-    **options: Unpack[RunKeywords],
-) -> Result:
+@implements(GENERATE)
+def generate(file: File, **options: Unpack[GenerateKeywords]) -> Result:
     """Writes a synthetic graph with communities, hubs and triangles, the same on any number of ranks.
 
-    `file` is a converted graph (.h5) or an edge list. `degree` is the mean, and `mixing` the share of links that are
-    aimed outside their community.
+    `file` is a converted graph (.h5) or an edge list.
     """
-    with running("generate", None, options, RunKeywords) as call, contextlib.ExitStack() as cleanup:
-        vertices = whole_number("vertices", vertices, 5)
+    with running(GENERATE, None, options) as call, contextlib.ExitStack() as cleanup:
+        vertices = call.options["vertices"]
         if vertices > MOST_VERTICES:
             raise InputError(f"--vertices can be at most {MOST_VERTICES:,}")
-        recipe = Recipe(
-            vertices,
-            real_number("degree", degree, 2, min(HIGHEST_DEGREE, vertices / 2)),
-            real_number("mixing", mixing, 0, 1),
-            whole_number("seed", seed, 0),
-        )
+        degree = real_number(2, min(HIGHEST_DEGREE, vertices / 2))("--degree", call.options["degree"])
+        recipe = Recipe(vertices, degree, call.options["mixing"], call.options["seed"])
         call.parameters |= vars(recipe)
         path = Path(file).expanduser()
         comment = "Synthetic: hpclp generate" + "".join(f" --{name} {value}" for name, value in vars(recipe).items())

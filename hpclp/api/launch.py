@@ -3,56 +3,38 @@
 import functools
 import inspect
 import io
-import numbers
 import os
 import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import cloudpickle
 
-from hpclp.api.options import whole_number
 from hpclp.base.arrays import Columns
 from hpclp.base.errors import InputError
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.crew import run_on_ranks
-from hpclp.mpi.launcher import launched_size
 from hpclp.mpi.library import MPI
 from hpclp.mpi.member import tell
 from hpclp.mpi.world import ranks_of
+from hpclp.options.declaration import Command, Role
 from hpclp.results.drafts import remove_abandoned
 from hpclp.results.result import Result
 from hpclp.results.writer import Writer
 
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
-# Held in memory, these count on rank 0 only, so no other rank gets a copy.
-_DATA = ("graph", "pairs", "probe", "negatives", "exclude", "vertices", "communities")
-
-
-def launchable(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    @functools.wraps(function)
-    def launching(*arguments: Any, **keywords: Any) -> Any:
-        count = keywords.pop("ranks", None)
-        if count is None or (count := whole_number("ranks", count, 1)) == launched_size():
-            return function(*arguments, **keywords)
-        if keywords.get("comm") is not None:
-            raise InputError("give comm= to use ranks that exist, or ranks= to start new ones, not both")
-        return _launch(count, launching, inspect.signature(function).bind(*arguments, **keywords))
-
-    return launching
-
-
-def _launch(count: int, function: Callable[..., Any], call: inspect.BoundArguments) -> Any:
+def launch(count: int, command: Command, function: Callable[..., Any], call: inspect.BoundArguments) -> Any:
+    if call.kwargs.get("comm") is not None:
+        raise InputError("give comm= to use ranks that exist, or ranks= to start new ones, not both")
     listeners: dict[str, Callable[[Any], None]] = {}
     output = call.kwargs.get("output")
     if isinstance(output, Writer):
         listeners = {"append": output.append, "finish": output.finish}
     _replace(call, lambda _, value: _RemoteWriter() if isinstance(value, Writer) else _repeatable(value))
     first = _pickled(functools.partial(_on_world, function, call.args, call.kwargs))
-    _replace(call, _for_other_ranks)
+    inputs = {"graph", "pairs"} | {name for name, option in command.options.items() if option.role is Role.INPUT}
+    _replace(call, functools.partial(_for_other_ranks, inputs))
     others = _pickled(functools.partial(_on_world, function, call.args, call.kwargs))
     try:
         return run_on_ranks(count, first, others, listeners)
@@ -76,10 +58,11 @@ def _repeatable(value: Any) -> Any:
     return list(value) if isinstance(value, Iterator) else value
 
 
-def _for_other_ranks(name: str, value: Any) -> Any:
+def _for_other_ranks(inputs: set[str], name: str, value: Any) -> Any:
+    """Data in memory counts on rank 0 only, so no other rank gets a copy."""
     if name == "graphs":
         return (None,)
-    return value if name not in _DATA or isinstance(value, str | os.PathLike | numbers.Number) else None
+    return value if name not in inputs or isinstance(value, str | os.PathLike) else None
 
 
 def _on_world(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

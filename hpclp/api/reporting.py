@@ -1,34 +1,39 @@
 """Turning results into a page and into figures."""
 
 import contextlib
+import logging
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Unpack
 
-from hpclp.api.options import File
+from hpclp.api.functions import implements
 from hpclp.base.errors import InputError
+from hpclp.base.words import counted
 from hpclp.mpi.launcher import launched_rank
+from hpclp.options.declaration import File
+from hpclp.options.studies import REPORT, ReportKeywords
 from hpclp.reports.page import Report, Section
 from hpclp.reports.plot import FORMATS
 from hpclp.results.files import WholeFile, make_folder
 from hpclp.results.hdf5 import load
 from hpclp.results.result import Result
 
+log = logging.getLogger("hpclp")
 
-def report(
-    *results: Result | File | list[Result | File],
-    output: File | None = None,
-    figures: File | None = None,
-    format: str | Iterable[str] | None = None,
-) -> Report:
+
+@implements(REPORT)
+def report(*results: Result | File | list[Result | File], **options: Unpack[ReportKeywords]) -> Report:
     """Plots and tables of results or their .h5 files, which a notebook shows in place.
 
     `output` is an .html file that needs nothing else. `figures` is a folder for each plot as a file in each `format`:
     `png` (the default), `svg` or `pdf`. Under MPI, it does nothing except on rank 0.
     """
+    checked = REPORT.checked(options)
+    output, figures = checked["output"], checked["figures"]
     sources = [one for item in results for one in (item if isinstance(item, list) else [item])]
     if not sources:
         raise InputError("`report` needs a result. Save one with -o FILE.h5")
-    formats, page = _formats(format, figures), None if output is None else Path(output).expanduser()
+    formats, page = _formats(checked["format"], figures), None if output is None else Path(output).expanduser()
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so end the name {page} in .html. For pictures, give --figures DIR")
     if sources[0].rank if isinstance(sources[0], Result) else launched_rank():
@@ -41,6 +46,8 @@ def report(
             _save_figures(made, Path(figures).expanduser(), formats)
         if file:
             file.write(made.html.encode(errors="backslashreplace"))
+    if page:
+        log.info("Wrote %s%s.", output, f", and {counted(len(made.plots), 'figure')} in {figures}" if figures else "")
     return made
 
 

@@ -5,43 +5,33 @@ from pathlib import Path
 from typing import Unpack
 
 from hpclp.api.call import Call, about_graph, running
-from hpclp.api.launch import launchable
-from hpclp.api.options import File, OutputKeywords, whole_number
+from hpclp.api.functions import implements
 from hpclp.api.papers.comparison import compared, published
 from hpclp.api.papers.experiments import Experiments, Plan, Row
-from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.indices.registry import find_indices
 from hpclp.inputs.catalogue import Network, networks_named, source_of
 from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import warn
+from hpclp.options.studies import REPRODUCE, ReproduceKeywords
 from hpclp.results.files import make_folder
 from hpclp.results.papers import PARTS, Part
 from hpclp.results.result import Result
 
 
-@launchable
-def reproduce(
-    *parts: str,
-    networks: str | Iterable[str] | None = None,
-    index: str | Iterable[str] | None = None,
-    repeats: int | None = None,
-    dense_limit: int | None = None,
-    keep: File | None = None,
-    seed: int = defaults.SEED,
-    **options: Unpack[OutputKeywords],
-) -> Result:
+@implements(REPRODUCE)
+def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
     """A row per part, network and quantity, with `ours`, the `published` figure and their `difference`.
 
     `parts` are such as `paper1-table5`, `paper2-figure2` or `paper1`, and all by default. The networks that are not at
     hand are listed in the result's `missing`. The column `leaked` is paper 1's protocol, whose communities have seen
     the probe. docs/reproduction.md has the protocols and the findings.
     """
-    with running("reproduce", None, options, OutputKeywords) as call:
-        chosen = _parts_named(parts)
+    with running(REPRODUCE, None, options) as call:
+        chosen, index = _parts_named(parts), call.options["index"]
         indices = [] if index is None else [found.name for found in find_indices(index)]
-        plan = _plan(call, seed, repeats, dense_limit, keep)
-        sources = _sources(call, chosen, networks_named(networks))
+        plan = _plan(call)
+        sources = _sources(call, chosen, networks_named(call.options["networks"]))
         call.parameters |= {"parts": [part.name for part in chosen], "index": ",".join(indices) or None}
 
         rows: list[Row] = []
@@ -69,14 +59,9 @@ def _parts_named(names: Iterable[str]) -> list[Part]:
     return [part for part in PARTS.values() if not wanted or part.name in wanted or part.paper in wanted]
 
 
-def _plan(call: Call, seed: int, repeats: int | None, dense_limit: int | None, keep: File | None) -> Plan:
-    plan = Plan(
-        whole_number("seed", seed, 0),
-        None if repeats is None else whole_number("repeats", repeats, 1),
-        None if dense_limit is None else whole_number("dense-limit", dense_limit, 1),
-        None if keep is None else Path(keep).expanduser(),
-    )
-    call.parameters |= {"seed": plan.seed, "repeats": plan.repeats, "dense_limit": plan.dense_limit}
+def _plan(call: Call) -> Plan:
+    folder = None if call.options["keep"] is None else Path(call.options["keep"]).expanduser()
+    plan = Plan(call.options["seed"], call.options["repeats"], call.options["dense_limit"], folder)
     with call.ranks.agreed():
         if plan.folder and call.ranks.is_root:
             make_folder(plan.folder)

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from hpclp.api.call import Call
-from hpclp.api.options import real_number, sweep, whole_number
-from hpclp.base import defaults
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.community.louvain import modularity
@@ -26,30 +24,20 @@ from hpclp.jobs.sketch import sketch_of
 from hpclp.mpi.progress import note
 from hpclp.results.result import Result
 
-# Beyond this δ, scores can fall below the smallest float.
-_PARAMETERS = {"alpha": (defaults.ALPHA, 1.0), "delta": (defaults.DELTA, 30.0), "epsilon": (defaults.EPSILON, np.inf)}
+_PARAMETERS = ("alpha", "delta", "epsilon")
 
 
 def settings_of(call: Call) -> Settings:
-    """Checks the keywords, so call it before the graph is read."""
-    options = call.options
-    pivots, max_degree = options.get("pivots"), options.get("max_degree")
-    checked = {
-        "seed": whole_number("seed", options.get("seed", defaults.SEED), 0),
-        "rho": real_number("rho", options.get("rho", defaults.RHO), 0),
-        "pivots": None if pivots is None else whole_number("pivots", pivots, 1, "all"),
-        "max_degree": None if max_degree is None else whole_number("max-degree", max_degree, 1),
-    }
-    call.parameters |= checked
-    return Settings(**checked)
+    return Settings(
+        **{name: call.options[name] for name in ("seed", "rho", "pivots", "max_degree") if name in call.options}
+    )
 
 
 def parameter_values(call: Call, sweeps: bool) -> dict[str, list[float]]:
     values = {}
-    for name, (default, highest) in _PARAMETERS.items():
-        value = call.options.get(name, default)
-        is_auto = name != "epsilon" and isinstance(value, str) and value.lower() == "auto"
-        values[name] = [AUTO] if is_auto else sweep(name, value, highest)
+    for name in _PARAMETERS:
+        value = call.options[name]
+        values[name] = [AUTO] if value == "auto" else value if isinstance(value, list) else [value]
         if len(values[name]) > 1 and not sweeps:
             raise InputError(f"--{name} takes one value in `{call.command}`. `evaluate` compares several")
     return values
@@ -58,7 +46,7 @@ def parameter_values(call: Call, sweeps: bool) -> dict[str, list[float]]:
 def training_of(call: Call, graph: Graph, settings: Settings, unseen: Sequence[str] | None = None) -> Training:
     """If edges are hidden, hpclp's own communities must carry one of the fingerprints `unseen`."""
     labels = None
-    if call.given("communities", call.options.get("communities")):
+    if call.has("communities"):
         with call.ranks.phase("read"):
             labels = _given_labels(call, graph, unseen)
     return Training(graph, replace(settings, labels=labels), call.budget(graph))

@@ -1,29 +1,60 @@
 """The `hpclp` program."""
 
+import gc
 import logging
 import os
 import sys
 import time
+from typing import Any
 
 import click
 
-from hpclp import __version__
+import hpclp
 from hpclp.base.errors import InputError, report
-from hpclp.cli import graph_files, jobs, papers, reports, studies
 from hpclp.mpi.launcher import launched_rank, share_the_cores
 from hpclp.mpi.library import is_connected
 from hpclp.mpi.progress import NoteHandler
+from hpclp.options.declaration import Command
+from hpclp.options.parser import COMMANDS, click_command
 
 # Launchers kill all ranks once one has failed. Without MPI to hold the others back, rank 0 might not get to say why.
 _SECONDS_FOR_RANK_0 = 2
+# The tables of these commands go to standard output as they are found, unless they go to a file or into JSON.
+_STREAMED = ("predict", "score", "communities")
+
+log = logging.getLogger("hpclp")
+
+
+def _run(command: Command, arguments: list[str], options: dict[str, Any]) -> None:
+    """Calls the command's function, and prints its result once."""
+    gc.disable()
+    from hpclp.results.display import Printer, aligned, headline
+
+    function = getattr(hpclp, command.name)
+    gc.freeze()  # the imports leave no garbage, and searching them for it, now and at exit, is a sixth of a short run
+    gc.enable()
+    if command.name == "report":
+        function(*arguments, **{"output": "report.html"} | options)
+        return
+    file = options.get("output")
+    if command.name in _STREAMED and not file and not options.get("json"):
+        options["output"] = Printer()
+    result = function(arguments, **options) if command.name == "scaling" else function(*arguments, **options)
+    if result.rank:
+        return
+    if not options.get("json") and not result.written_to:
+        print(aligned(result.table, command.name))
+    sys.stdout.flush()
+    if not options.get("quiet"):
+        log.info("%s%s", headline(result), f"; wrote {file}" if file else "")
 
 
 @click.group(
-    commands=[command for module in (jobs, graph_files, papers, studies, reports) for command in module.COMMANDS],
+    commands=[click_command(command, _run) for command in COMMANDS.values()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="Example: mpirun -n 4 hpclp evaluate karate",
 )
-@click.version_option(__version__, prog_name="hpclp")
+@click.version_option(hpclp.__version__, prog_name="hpclp")
 def program() -> None:
     """Predict the missing links of a network, on one rank or over MPI.
 
@@ -35,7 +66,6 @@ def main() -> None:
     share_the_cores()
     speaks = launched_rank() == 0
     if speaks:
-        log = logging.getLogger("hpclp")
         log.addHandler(NoteHandler())
         log.setLevel(logging.INFO)
     else:

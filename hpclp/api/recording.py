@@ -1,43 +1,44 @@
 """The timed runs of a command line on the ranks at hand, of which `scaling` makes a study."""
 
 import contextlib
-import io
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import click
-
-from hpclp.api.options import whole_number
+import hpclp
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
-from hpclp.cli import graph_files, jobs
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.world import ranks_of
+from hpclp.options import jobs, reading
+from hpclp.options.declaration import Command, File
+from hpclp.options.parser import parse
 from hpclp.results.files import make_folder
 from hpclp.results.result import Result
 
-_TIMED = {command.name or "": command for command in (*jobs.COMMANDS, *graph_files.COMMANDS)}
+_TIMED = {command.name: command for command in (*jobs.COMMANDS, *reading.COMMANDS)}
 
 
-def record_runs(words: Sequence[str], folder: str, repeats: Any) -> list[Path]:
+def record_runs(words: Sequence[str], folder: File, repeats: int | None) -> list[Path]:
     """Runs a command line on the world, and returns a result file for each timed run. Collective.
 
     The first run compiles or loads the kernels and imports the libraries, so it is not kept.
     """
-    repeats = whole_number("repeats", defaults.TIMED_RUNS if repeats is None else repeats, 1)
+    repeats = repeats or defaults.TIMED_RUNS
     ranks, place = ranks_of(), Path(folder).expanduser()
-    context = _parsed([word.replace("{ranks}", str(ranks.size)) for word in words])
+    command, arguments, options = _parsed([word.replace("{ranks}", str(ranks.size)) for word in words])
+    job = partial(getattr(hpclp, command.name), *arguments, **options | {"quiet": True, "json": False})
     with ranks.agreed():
         make_folder(place)
     files = [place / f"ranks-{ranks.size}-run-{number + 1}.h5" for number in range(repeats)]
     warm_up = place / f".ranks-{ranks.size}-warm-up.h5"
     for file in [warm_up, *files]:
-        if "output" in context.params:
-            _invoke(context, output=file)
+        if "output" in command.options and command is not jobs.SPLIT:
+            job(output=file)
         else:
-            result = _split(context, ranks) if context.command is jobs.split else _invoke(context)
+            result = _split(job, options.get("output", "."), ranks) if command is jobs.SPLIT else job()
             with ranks.agreed():
                 result.save(file)
         if ranks.is_root:
@@ -45,15 +46,9 @@ def record_runs(words: Sequence[str], folder: str, repeats: Any) -> list[Path]:
     return files
 
 
-def _invoke(context: click.Context, **changes: Any) -> Result:
-    with contextlib.redirect_stdout(io.StringIO()):
-        context.invoke(context.command, **context.params | changes | {"quiet": True})
-    return context.meta["result"]
-
-
-def _split(context: click.Context, ranks: Ranks) -> Result:
+def _split(job: Callable[..., Result], folder: str, ranks: Ranks) -> Result:
     """`split` never writes to a folder twice, so each run gets a passing one inside the user's."""
-    parent, scratch = Path(context.params["folder"]).expanduser(), None
+    parent, scratch = Path(folder).expanduser(), None
     with contextlib.ExitStack() as cleanup:
         with ranks.agreed():
             if ranks.is_root:
@@ -62,19 +57,16 @@ def _split(context: click.Context, ranks: Ranks) -> Result:
                     scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".timed-", dir=parent))
                 except OSError as error:
                     raise InputError(f"cannot write to {parent}: {error.strerror}") from error
-        result = _invoke(context, folder=ranks.broadcast(scratch))
+        result = job(output=ranks.broadcast(scratch))
     del result.table["file"]  # those files are gone, and their names differ between the runs
     return result
 
 
-def _parsed(words: list[str]) -> click.Context:
+def _parsed(words: list[str]) -> tuple[Command, list[str], dict[str, Any]]:
     name, *rest = (words[1:] if words[:1] == ["hpclp"] else words) or [""]
     if name not in _TIMED:
         raise InputError(f"`scaling` times one of {', '.join(_TIMED)}, not {name!r}")
-    try:
-        context = _TIMED[name].make_context(name, rest, help_option_names=[])
-    except click.ClickException as error:
-        raise InputError(f"{error.format_message()} See `hpclp {name} --help`.") from error
-    if context.params.get("output") or context.params["ranks"]:
+    arguments, options = parse(_TIMED[name], rest)
+    if "ranks" in options or ("output" in options and name != "split"):
         raise InputError("`scaling` sets the command's -o and --ranks itself. For the study's file, put -o before --")
-    return context
+    return _TIMED[name], arguments, options

@@ -1,0 +1,169 @@
+"""The commands that work on a graph, and their options."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
+
+from hpclp.base import defaults
+from hpclp.options.declaration import Command, File, Option, Role, Sweep, flag, one_of, real_number, sweep, whole_number
+from hpclp.options.reading import ReadingKeywords, TimeKeywords
+from hpclp.options.running import OutputKeywords, RunKeywords, SeedKeywords
+
+Indices: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
+
+# A thousand repeats leave a thirtieth of one split's deviation, and every split's figures are kept in memory.
+MOST_REPEATS = 1000
+# A billion draws leave an error below 0.00002, and take minutes.
+MOST_AUC_DRAWS = 10**9
+# Beyond this δ, scores can fall below the smallest float.
+_HIGHEST_DELTA = 30
+# Far above any useful weight, and low enough that no count of paths times it can overflow.
+_HIGHEST_EPSILON = 1e6
+
+
+def _index_option(default: str) -> Option:
+    text = "The indices, such as ra, cn-w, local, all or file.py:function."
+    return Option("NAMES", text, default=default, role=Role.UNRECORDED)
+
+
+def _index_parameter(metavar: str, text: str, default: float, highest: float, *words: str) -> Option:
+    """A result records only the parameters that its indices use."""
+    check = sweep(highest, *words)
+    return Option(metavar, text, check, default=default, role=Role.UNRECORDED)
+
+
+class LouvainKeywords(TypedDict, total=False):
+    communities: Annotated[
+        Any,
+        Option("FILE", "Use these `vertex community` rows, or an earlier result, instead of Louvain.", role=Role.INPUT),
+    ]
+    rho: Annotated[
+        float,
+        Option("GAIN", "Louvain stops after a level that gains less modularity.", real_number(0), default=defaults.RHO),
+    ]
+    pivots: Annotated[
+        int | Literal["all"] | None,
+        Option(
+            "N|all",
+            "The sources per component for closeness and betweenness.",
+            whole_number(1, "all"),
+            shown_default=f"all up to {defaults.EXACT_CENTRALITY_VERTICES:,} vertices, else {defaults.PIVOTS}",
+        ),
+    ]
+
+
+class IndexKeywords(TypedDict, total=False):
+    alpha: Annotated[
+        Sweep,
+        _index_parameter("A", "The weight of neighbours inside the community, or auto.", defaults.ALPHA, 1, "auto"),
+    ]
+    delta: Annotated[
+        Sweep, _index_parameter("D", "The exponent of ecn, or auto.", defaults.DELTA, _HIGHEST_DELTA, "auto")
+    ]
+    epsilon: Annotated[
+        Sweep, _index_parameter("E", "The weight of longer paths in lp and katz.", defaults.EPSILON, _HIGHEST_EPSILON)
+    ]
+    max_degree: Annotated[
+        int | None,
+        Option("D", "Ignore common neighbours of higher degree, which is faster and inexact.", whole_number(1)),
+    ]
+
+
+class MissingKeywords(TypedDict, total=False):
+    missing: Annotated[
+        Literal["error", "skip"],
+        Option("error|skip", "What to do with names that the graph lacks.", one_of("error", "skip"), default="error"),
+    ]
+
+
+class SplittingKeywords(TimeKeywords, total=False):
+    folds: Annotated[
+        int | None, Option("K", "Cross-validate in K folds.", whole_number(2), shown_default=str(defaults.FOLDS))
+    ]
+    holdout: Annotated[float | None, Option("SHARE", "Hide this share of the edges instead.", real_number(0, 1))]
+    repeats: Annotated[
+        int, Option("N", "Repeat with N different splits.", whole_number(1, most=MOST_REPEATS), default=1)
+    ]
+    keep_connected: Annotated[bool, flag("Hold out edges, but spare a random spanning forest.")]
+
+
+class InfoKeywords(ReadingKeywords, OutputKeywords, RunKeywords, total=False):
+    """Size, degrees, components and clustering, and what the reader dropped or merged."""
+
+
+class CommunitiesKeywords(LouvainKeywords, SeedKeywords, InfoKeywords, total=False):
+    """Louvain communities, with their centralities and leaders."""
+
+
+class PredictKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+    """The likeliest missing links, best first."""
+
+    index: Annotated[Indices, _index_option(defaults.INDEX)]
+    top: Annotated[
+        int | None, Option("K", "The K best links of the graph.", whole_number(1), shown_default=str(defaults.TOP))
+    ]
+    per_vertex: Annotated[int | None, Option("K", "The K best links of each vertex instead.", whole_number(1))]
+    vertices: Annotated[Any, Option("a,b|FILE", "With --per-vertex, only these vertices.", role=Role.INPUT)]
+    exclude: Annotated[Any, Option("PAIRS", "Pairs that must not be offered.", role=Role.INPUT)]
+    explain: Annotated[bool, flag("Add each link's common neighbours and communities.")]
+
+
+class ScoreKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+    """The scores of the given pairs, in their order."""
+
+    index: Annotated[Indices, _index_option(defaults.INDEX)]
+
+
+class EvaluateKeywords(SplittingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+    """Compare indices by how well they recover hidden edges.
+
+    --alpha, --delta and --epsilon also take a list (0.6,0.8) or a range (0:1:0.1), and -o also a .tex file.
+    """
+
+    index: Annotated[Indices, _index_option(defaults.EVALUATED)]
+    probe: Annotated[
+        Any, Option("FILE", "A given split: these edges are hidden, and GRAPH is the training graph.", role=Role.INPUT)
+    ]
+    negatives: Annotated[
+        Any, Option("FILE|degree", "Only these non-edges count. This adds MRR and Hits@K.", role=Role.INPUT)
+    ]
+    top: Annotated[
+        int | Literal["probe", "mean"],
+        Option(
+            "L|probe|mean",
+            "Measure precision and recall among the best L pairs; 0 skips them.",
+            whole_number(0, "probe", "mean"),
+            default=defaults.TOP,
+        ),
+    ]
+    auc: Annotated[
+        int | Literal["exact"] | None,
+        Option(
+            "exact|N",
+            "Compare with every non-edge, or with N random ones.",
+            whole_number(1, "exact", most=MOST_AUC_DRAWS),
+            shown_default="exact unless too large",
+        ),
+    ]
+    per_vertex: Annotated[
+        int | None, Option("K", "Also measure recall and hit rate among each vertex's best K.", whole_number(1))
+    ]
+    resume: Annotated[bool, flag("Continue the interrupted run whose output is -o.", role=Role.UNRECORDED)]
+
+
+class SplitKeywords(SplittingKeywords, SeedKeywords, ReadingKeywords, RunKeywords, total=False):
+    """Write the splits that evaluate would use, for a baseline outside hpclp."""
+
+    output: Annotated[File | None, Option("DIR", "The folder for the files.", role=Role.OUTPUT, short="-o")]
+    negatives: Annotated[
+        Literal["degree"] | None, Option("degree", "Also write the non-edges of the hard test.", one_of("degree"))
+    ]
+
+
+INFO = Command("info", "GRAPH", InfoKeywords, example="karate")
+COMMUNITIES = Command("communities", "GRAPH", CommunitiesKeywords, example="karate -o communities.csv")
+PREDICT = Command("predict", "GRAPH", PredictKeywords, example="karate --per-vertex 3 --vertices 0,33")
+SCORE = Command("score", "GRAPH PAIRS", ScoreKeywords, example="karate pairs.txt --index cn,jaccard")
+EVALUATE = Command("evaluate", "GRAPH...", EvaluateKeywords, example="karate --index ra,ra-cc --alpha 0:1:0.25")
+SPLIT = Command("split", "GRAPH", SplitKeywords, example="karate --folds 5 -o splits")
+
+COMMANDS = [INFO, COMMUNITIES, PREDICT, SCORE, EVALUATE, SPLIT]
