@@ -12,6 +12,7 @@ import click
 
 import hpclp
 from hpclp.mpi.launcher import share_the_cores
+from hpclp.papers.tables import paper_tables
 
 
 @click.command(help=__doc__)
@@ -27,16 +28,13 @@ def main(folder: Path, parts: tuple[str, ...], **options: object) -> None:
     share_the_cores()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hpclp").setLevel(logging.INFO)
-    from hpclp.results.display import sheet_text
-    from hpclp.results.papers import sheets_of
-
     try:
         result = hpclp.reproduce(*parts, keep=folder / "evaluations", **options)
     except hpclp.InputError as error:
         raise click.UsageError(str(error)) from error
     if result.rank == 0:
         result.save(folder / "reproduction.h5")
-        tables = (f"## {sheet_text(sheet, 'pipe')}\n" for sheet in sheets_of(result.table))
+        tables = (f"## {table.text('pipe')}\n" for table in paper_tables(result.rows()))
         (folder / "tables.md").write_text("\n".join(tables), encoding="utf-8")
         hpclp.report(result, output=folder / "reproduction.html", figures=folder / "figures", format="png,pdf")
 

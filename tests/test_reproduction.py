@@ -5,9 +5,9 @@ import sys
 import numpy as np
 
 import hpclp
-from hpclp.api.papers.comparison import published
 from hpclp.inputs.catalogue import catalogue
-from hpclp.results.papers import PARTS
+from hpclp.papers.experiments import published
+from hpclp.papers.tables import PARTS
 from support import REPOSITORY, data_file, run
 
 

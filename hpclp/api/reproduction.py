@@ -1,22 +1,34 @@
 """The tables and figures of the two papers, ours beside theirs."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
+from hpclp import __version__
 from hpclp.api.call import Call, about_graph, running
+from hpclp.api.evaluation import evaluate
 from hpclp.api.functions import implements
-from hpclp.api.papers.comparison import compared, published
-from hpclp.api.papers.experiments import Experiments, Plan, Row
+from hpclp.api.graphs import communities, read
 from hpclp.base.errors import InputError
+from hpclp.graph.graph import Graph
 from hpclp.indices.registry import find_indices
+from hpclp.indices.training import Settings, Training
 from hpclp.inputs.catalogue import Network, networks_named, source_of
 from hpclp.jobs.output import table_of
-from hpclp.mpi.progress import warn
+from hpclp.jobs.topology import topology
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.progress import note, warn
 from hpclp.options.studies import REPRODUCE, ReproduceKeywords
+from hpclp.papers.experiments import published, reproduced_rows
+from hpclp.papers.tables import PARTS, Part, Row
 from hpclp.results.files import make_folder
-from hpclp.results.papers import PARTS, Part
+from hpclp.results.hdf5 import load
 from hpclp.results.result import Result
+
+_TIMED_LOUVAIN_RUNS = 3
 
 
 @implements(REPRODUCE)
@@ -30,18 +42,18 @@ def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
     with running(REPRODUCE, None, options) as call:
         chosen, index = _parts_named(parts), call.options["index"]
         indices = [] if index is None else [found.name for found in find_indices(index)]
-        plan = _plan(call)
+        folder = _kept_folder(call)
         sources = _sources(call, chosen, networks_named(call.options["networks"]))
         call.parameters |= {"parts": [part.name for part in chosen], "index": ",".join(indices) or None}
 
         rows: list[Row] = []
         described = []
         for network, source in sources.items():
-            experiments = Experiments(call, network.name, source, plan)
+            jobs = _Jobs(call, network.name, source, folder)
             own_parts = [part for part in chosen if network.name in published(part)]
-            _check_counts(call, network, experiments)
-            rows += compared(network.name, experiments, own_parts, indices)
-            described.append(about_graph(experiments.graph) | {"name": network.name})
+            _check_counts(call, network, jobs.graph)
+            rows += reproduced_rows(jobs, own_parts, indices)
+            described.append(about_graph(jobs.graph) | {"name": network.name})
         if not rows:
             raise InputError(f"these parts have no figure for --index {','.join(indices)}. Leave the option out")
         order = {part.name: (place, list(published(part))) for place, part in enumerate(chosen)}
@@ -49,6 +61,60 @@ def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
         call.groups["graphs"] = table_of(described)
         call.emit(table_of(rows))
         return call.finish({})
+
+
+class _Jobs:
+    """Runs the public jobs for the experiments on one network. See `NetworkJobs` for the methods."""
+
+    def __init__(self, call: Call, name: str, source: str, folder: Path | None) -> None:
+        """Reads the network. Each evaluation is kept in `folder`, and looked for there before it is run. Collective."""
+        self.name, self.repeats, self.dense_limit = name, call.options["repeats"], call.options["dense_limit"]
+        self._call, self._source, self._folder = call, source, folder
+        self._options = {"seed": call.options["seed"], "memory": call.options["memory"]}
+        self.graph = self._read(call.ranks)
+
+    def topology(self) -> dict[str, float]:
+        return topology(Training(self.graph, Settings(self._options["seed"]), self._call.budget(self.graph)))
+
+    def louvain_seconds(self) -> tuple[float, float]:
+        def best(graph: Graph) -> float:
+            # The first run also loads the kernels.
+            runs = (communities(graph, pivots=1, **self._options) for _ in range(_TIMED_LOUVAIN_RUNS))
+            return min(run.seconds["louvain"] for run in runs)
+
+        ranks = self._call.ranks
+        serial = parallel = best(self.graph)
+        with ranks.agreed():
+            if ranks.is_root and ranks.size > 1:
+                serial = best(self._read(ranks.alone))
+        return ranks.broadcast((serial, parallel))
+
+    def evaluate(self, label: str, options: Row, leaked: bool) -> list[Row]:
+        ranks, options = self._call.ranks, options | self._options
+        file = self._kept_file(f"{label}{'-leaked' * leaked}", options)
+        with ranks.agreed():
+            rows = load(file).rows() if ranks.is_root and file and file.exists() else []
+        # A row with a note is one that an earlier run had no memory for, and is tried again.
+        if (rows := ranks.broadcast(rows)) and not any(row.get("note") for row in rows):
+            return rows
+        names = options["index"]
+        note(ranks, f"{self.name}: {', '.join(names[:4])}{' and more' * (len(names) > 4)}{', leaked' * leaked}")
+        if leaked:
+            whole = communities(self.graph, pivots=1, **self._options)
+            options["communities"] = np.column_stack([whole["vertex"], whole["community"]])
+        name = f"{self.name} (leaked communities)" if leaked else self.name
+        study = evaluate({name: self.graph}, output=file, resume=bool(file), **options)
+        return ranks.broadcast(study.rows())
+
+    def _read(self, ranks: Ranks) -> Graph:
+        # Given a communicator, `read` makes ranks of its own, so the jobs do not restart the clock of the whole call.
+        return read(self._source, comm=ranks.comm, memory=self._options["memory"])
+
+    def _kept_file(self, label: str, options: Row) -> Path | None:
+        """Its name holds a hash of everything that its figures depend on."""
+        settings = sorted((name, value) for name, value in options.items() if name != "memory")
+        digest = hashlib.sha256(repr((__version__, self.graph.fingerprint, settings)).encode()).hexdigest()
+        return self._folder / f"{self.name}-{label}-{digest[:12]}.h5" if self._folder else None
 
 
 def _parts_named(names: Iterable[str]) -> list[Part]:
@@ -59,13 +125,12 @@ def _parts_named(names: Iterable[str]) -> list[Part]:
     return [part for part in PARTS.values() if not wanted or part.name in wanted or part.paper in wanted]
 
 
-def _plan(call: Call) -> Plan:
+def _kept_folder(call: Call) -> Path | None:
     folder = None if call.options["keep"] is None else Path(call.options["keep"]).expanduser()
-    plan = Plan(call.options["seed"], call.options["repeats"], call.options["dense_limit"], folder)
     with call.ranks.agreed():
-        if plan.folder and call.ranks.is_root:
-            make_folder(plan.folder)
-    return plan
+        if folder and call.ranks.is_root:
+            make_folder(folder)
+    return folder
 
 
 def _sources(call: Call, parts: list[Part], networks: list[Network]) -> dict[Network, str]:
@@ -84,8 +149,7 @@ def _sources(call: Call, parts: list[Part], networks: list[Network]) -> dict[Net
     return {network: source for network in sorted(used, key=lambda one: one.vertices) if (source := sources[network])}
 
 
-def _check_counts(call: Call, network: Network, experiments: Experiments) -> None:
-    graph = experiments.graph
+def _check_counts(call: Call, network: Network, graph: Graph) -> None:
     if (graph.vertices, graph.edges) != (network.vertices, network.edges):
         warn(
             call.ranks,

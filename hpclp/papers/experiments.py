@@ -1,20 +1,48 @@
-"""Sets our figures on one network beside the published ones."""
+"""The experiments of the two papers on one network, with our figures set beside the published ones."""
 
 import functools
 from collections.abc import Collection, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from hpclp.api.papers.experiments import Experiments, Row
+from hpclp.graph.graph import Graph
+from hpclp.indices.registry import find_indices
 from hpclp.inputs.catalogue import shipped_table
 from hpclp.jobs.topology import EXACT_DISTANCE_VERTICES, SAMPLED_SOURCES
-from hpclp.results.papers import Part
+from hpclp.papers.tables import Part, Row
 
+# Each paper's protocol, as options of `evaluate`.
+_PROTOCOLS: dict[str, Row] = {
+    "paper1": {"folds": 10, "alpha": "0:1:0.1", "repeats": 1, "top": "mean"},
+    "paper2": {"holdout": 0.1, "delta": "0:8:1", "epsilon": "0.001,0.01", "repeats": 20, "top": 100},
+}
+# A dense index gets all the splits up to this multiple of --dense-limit vertices. The ten eigenproblems of `spm` cost
+# about as much as 3³ of the others' inverses.
+_DENSE_LIMIT_FACTORS = {"spm": 1, "katz": 3, "act": 3, "cosplus": 3, "dicn": 3}
 _NUMBERS = ("parameter", "ours", "std", "published", "difference", "leaked", "leaked_parameter", "leaked_difference")
 _ONLY_PUBLISHED = "gnn"
 # Paper 1 times Louvain on its five largest networks, without naming them.
 _TIMED = ("yeast", "power", "ca-astroph", "soc-epinions1", "amazon0601")
 _NETWORKS_OF_CURVES = {"paper1": "paper1-table5", "paper2": "paper2-table2"}
+
+
+class NetworkJobs(Protocol):
+    """The jobs that the experiments run on a network. Every method is collective, and answers on every rank."""
+
+    name: str
+    graph: Graph
+    repeats: int | None
+    """None stands for each paper's own number."""
+    dense_limit: int | None
+
+    def topology(self) -> dict[str, float]: ...
+
+    def louvain_seconds(self) -> tuple[float, float]:
+        """On one rank, and on all."""
+
+    def evaluate(self, label: str, options: Row, leaked: bool) -> list[Row]:
+        """The rows of `evaluate`. If `leaked`, its communities are those of the whole graph, probe included."""
 
 
 @functools.cache
@@ -29,13 +57,15 @@ def published(part: Part) -> dict[str, dict[str, float]]:
     return {network: {row["quantity"]: float(row[network] or "nan") for row in rows} for network in networks}
 
 
-def compared(network: str, experiments: Experiments, parts: Sequence[Part], indices: Collection[str]) -> Iterator[Row]:
+def reproduced_rows(jobs: NetworkJobs, parts: Sequence[Part], indices: Collection[str]) -> Iterator[Row]:
     """The rows of these parts. If `indices` has any, the others are left out. Collective."""
+    network = jobs.name
+    topology = jobs.topology() if any(part.kind == "topology" for part in parts) else {}
     for part in parts:
         if part.kind == "topology":
-            yield from _topology_rows(part, network, experiments)
+            yield from _topology_rows(part, network, topology)
         elif part.kind == "louvain":
-            yield from _louvain_rows(part, network, experiments)
+            yield from _louvain_rows(part, jobs)
     for paper in _NETWORKS_OF_CURVES:
         cells = [
             (part, quantity)
@@ -47,23 +77,52 @@ def compared(network: str, experiments: Experiments, parts: Sequence[Part], indi
         # One evaluation serves all the paper's tables and curves.
         names = sorted({_index_of(quantity) for _, quantity in cells} - {_ONLY_PUBLISHED})
         ranked = {_index_of(quantity) for part, quantity in cells if part.metric != "auc"}
-        honest = list(experiments.figures(paper, names, ranked))
+        honest = list(_evaluations(jobs, paper, names, ranked))
         with_communities = [name for name in names if name.endswith(("-w", "-cc"))]
-        leaked = list(experiments.figures(paper, with_communities, ranked, leaked=True))
+        leaked = list(_evaluations(jobs, paper, with_communities, ranked, leaked=True))
         for part, quantity in cells:
             yield from _index_rows(part, network, quantity, _variants(honest, quantity), _variants(leaked, quantity))
 
 
-def _topology_rows(part: Part, network: str, experiments: Experiments) -> Iterator[Row]:
+def _evaluations(
+    jobs: NetworkJobs, paper: str, names: Sequence[str], ranked: set[str], leaked: bool = False
+) -> Iterator[Row]:
+    """The rows of `evaluate` under the paper's protocol, with the number of `splits` behind each.
+
+    Precision and recall cost more passes, so only the families of the `ranked` indices get them.
+    """
+    families: dict[object, list[str]] = {}
+    for index in find_indices(names) if names else ():
+        families.setdefault(index.name if index.name in _DENSE_LIMIT_FACTORS else index.family, []).append(index.name)
+    for indices in families.values():
+        options: Row = _PROTOCOLS[paper] | {"index": indices, "repeats": jobs.repeats or _PROTOCOLS[paper]["repeats"]}
+        if not ranked.intersection(indices):
+            options["top"] = 0
+        splits, remark = options["repeats"] * options.get("folds", 1), ""
+        if (affordable := _affordable_splits(jobs, indices[0], splits)) < splits:
+            options |= {"folds": None, "holdout": 0.1, "repeats": affordable}
+            splits, remark = affordable, f"{affordable} of the {splits} splits, by --dense-limit"
+        for row in jobs.evaluate(f"{paper}-{indices[0]}", options, leaked):
+            yield row | {"splits": 0 if row.get("note") else splits, "note": row.get("note") or remark}
+
+
+def _affordable_splits(jobs: NetworkJobs, index: str, splits: int) -> int:
+    """A dense index takes cubic time, so this many splits take as long as all of them would at the limit."""
+    if jobs.dense_limit is None or index not in _DENSE_LIMIT_FACTORS:
+        return splits
+    return max(round(splits * (_DENSE_LIMIT_FACTORS[index] * jobs.dense_limit / jobs.graph.vertices) ** 3), 1)
+
+
+def _topology_rows(part: Part, network: str, topology: dict[str, float]) -> Iterator[Row]:
     for quantity in published(part)[network]:
-        is_sampled = quantity == "mean_distance" and experiments.graph.vertices > EXACT_DISTANCE_VERTICES
+        is_sampled = quantity == "mean_distance" and topology["vertices"] > EXACT_DISTANCE_VERTICES
         note = f"estimated from {SAMPLED_SOURCES:,} sources" * is_sampled
-        yield _row(part, network, quantity, ours=experiments.topology[quantity], note=note)
+        yield _row(part, network, quantity, ours=topology[quantity], note=note)
 
 
-def _louvain_rows(part: Part, network: str, experiments: Experiments) -> Iterator[Row]:
-    serial, parallel = experiments.louvain_seconds()
-    if (ranks := experiments.graph.ranks.size) == 1:
+def _louvain_rows(part: Part, jobs: NetworkJobs) -> Iterator[Row]:
+    network, (serial, parallel) = jobs.name, jobs.louvain_seconds()
+    if (ranks := jobs.graph.ranks.size) == 1:
         yield _row(part, network, "1 rank", ours=serial, note="give --ranks N for the parallel time")
     else:
         yield _row(part, network, "1 rank", ours=serial)
