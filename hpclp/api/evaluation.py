@@ -20,7 +20,7 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.registry import find_indices, variants_of
 from hpclp.inputs.side_files import read_with_new_vertices
 from hpclp.jobs.output import table_of
-from hpclp.mpi.progress import warn
+from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
 from hpclp.options.jobs import EVALUATE, SPLIT, EvaluateKeywords, SplitKeywords
 from hpclp.results.result import Result
@@ -52,7 +52,9 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
         if len(sources) > 1 and (has_probe or _has_negatives_file(call, splitting)):
             raise InputError("--probe and a --negatives file belong to one graph. Evaluate the graphs one at a time")
 
-        summary, resumption = Summary(), Resumption(call, call.options["resume"], len(sources), index)
+        summary = Summary(call.options["metric"], call.options["against"])
+        summary.check_metric(measuring.top, measuring.per_vertex, call.has("negatives"))
+        resumption = Resumption(call, call.options["resume"], len(sources), index)
         described: list[dict[str, Any]] = []
         names: dict[str, None] = {}
         for label, (_, source) in zip(labels, sources, strict=True):
@@ -63,10 +65,15 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
             indices = find_indices(index, graph, whole.budget)
             names |= dict.fromkeys(index.name for index in indices)
             variants = variants_of(indices, values)
+            summary.check_against(variants)
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})
             journal = resumption.journal(whole, variants, given)
             summary.add(described[-1]["name"], variants, *evaluate_graph(whole, variants, splits, measuring, journal))
-        call.parameters["index"] = ",".join(names)
+        # The splits' figures do not depend on the last two, so a resumed run may change them.
+        call.parameters |= {"index": ",".join(names), "metric": summary.metric, "against": summary.against}
+        call.facts |= summary.facts()
+        for text in summary.notes(call.parameters):
+            note(call.ranks, text)
         call.groups |= summary.groups() | {"graphs": table_of(described)}
         note_features(call)
         call.emit(summary.table())

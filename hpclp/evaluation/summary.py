@@ -26,7 +26,7 @@ class Summary:
     """
 
     def __init__(self, metric: str | None = None, against: str | None = None) -> None:
-        self.metric, self.against = str(metric or comparison.DEFAULT_METRIC).lower(), against
+        self.metric, self.against = str(metric or comparison.DEFAULT_METRIC).lower(), against and str(against).strip()
         if self.metric not in comparison.METRICS:
             raise InputError(f"--metric takes one of {', '.join(comparison.METRICS)}, not {metric!r}")
         self._rows: list[dict[str, Any]] = []
@@ -46,7 +46,7 @@ class Summary:
     def check_against(self, variants: Sequence[Variant]) -> None:
         """Refuses, before any work, a reference that is none of these rows."""
         names = comparison.row_names(table_of(_blank_rows("", variants))).tolist()
-        if self.against is not None and not any(comparison.is_named(name, str(self.against)) for name in names):
+        if self.against is not None and not any(comparison.is_named(name, self.against) for name in names):
             raise InputError(
                 f"--against {self.against} names no row. Add it to --index, or choose from {listing(names)}"
             )

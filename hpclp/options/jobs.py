@@ -147,6 +147,19 @@ class EvaluateKeywords(SplittingKeywords, IndexKeywords, CommunitiesKeywords, to
     per_vertex: Annotated[
         int | None, Option("K", "Also measure recall and hit rate among each vertex's best K.", whole_number(1))
     ]
+    metric: Annotated[
+        str,
+        Option(
+            "NAME",
+            "The column by which rows are tested, ranked and marked best, such as precision or mrr.",
+            default="auc",
+            role=Role.UNRECORDED,
+        ),
+    ]
+    against: Annotated[
+        str | None,
+        Option("INDEX", "Test every row against this one.", shown_default="each graph's best", role=Role.UNRECORDED),
+    ]
     resume: Annotated[bool, flag("Continue the interrupted run whose output is -o.", role=Role.UNRECORDED)]
 
 
