@@ -1,7 +1,7 @@
 #!/bin/bash
 # The timed runs of a scaling study at one number of ranks. slurm/submit queues one for each, and then collect.sbatch.
 #
-#   slurm/submit scaling --exclusive -- 1,2,4,8,16 FOLDER evaluate edges.csv --holdout 0.1
+#   slurm/submit scaling --exclusive -- 1,4,16,32:2,64:4 FOLDER evaluate edges.csv --holdout 0.1
 
 #SBATCH --job-name=hpclp-scaling
 #SBATCH --time=1:00:00

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import hpclp
-from support import hpclp_command
+from hpclp.reports.ranking import indistinct_groups
+from support import data_file, hpclp_command
 
 HOSTILE = ["<b>bold</b>", "$x^$", '"><script>alert(1)</script>', "a\x07&b"]
 
@@ -67,9 +68,9 @@ def test_an_evaluation_is_drawn_with_its_means_and_deviations(study):
     assert list(figures) == ["indices", "curves", "alpha", "ranks"]
     swept = np.flatnonzero(study["index"] == "ra-cc")
     shown = sorted([0, swept[study["auc"][swept].argmax()]], key=lambda row: -study["auc"][row])
-    points, _, (bars,) = figures["indices"].axes[0].containers[0]
-    np.testing.assert_allclose(points.get_xdata().astype(float), study["auc"][shown])
-    np.testing.assert_allclose([np.ptp(bar[:, 0]) / 2 for bar in bars.get_segments()], study["auc_std"][shown])
+    for (point, _, (bar,)), row in zip(figures["indices"].axes[0].containers, shown, strict=True):
+        assert point.get_xdata()[0] == study["auc"][row]
+        assert np.ptp(bar.get_segments()[0][:, 0]) / 2 == pytest.approx(study["auc_std"][row])
     for line, row in zip(figures["curves"].axes[0].lines[1:], shown, strict=True):
         assert np.trapezoid(line.get_ydata(), line.get_xdata()) == pytest.approx(study["auc"][row], abs=0.01)
     np.testing.assert_array_equal(figures["alpha"].axes[0].lines[0].get_xydata().T, [[0, 0.5, 1], study["auc"][swept]])
@@ -149,8 +150,52 @@ def test_results_with_little_to_draw_still_make_a_page(tmp_path):
     assert made.html.count("<section") == 5
 
 
-def test_a_large_graph_is_not_kept_with_its_result():
-    assert "edges" not in hpclp.predict(np.array(nx.cycle_graph(401).edges), index="cn").groups
+def test_an_index_has_one_colour_and_a_users_own_is_always_named():
+    def mine(train, pairs):
+        return -np.ones(len(pairs))
+
+    graphs = {"club": "karate", "novel": nx.les_miserables_graph()}
+    study = hpclp.evaluate(graphs, index=["local", mine], folds=2)
+    colours = {}
+    for name, figure in hpclp.report(study).figures.items():
+        if name.endswith("curves"):
+            named = {line.get_label(): line.get_color() for line in figure.axes[0].lines if line.get_label()[0] != "_"}
+            assert len(named) == 9
+            assert len(figure.axes[0].lines) == 1 + 28
+        elif name.endswith("indices"):
+            dots = zip(figure.axes[0].get_yticklabels(), figure.axes[0].containers, strict=True)
+            named = {label.get_text(): dot[0].get_color() for label, dot in dots}
+        else:
+            continue
+        assert "mine" in named
+        assert named == {index: colours.setdefault(index, colour) for index, colour in named.items()}
+
+
+def test_evaluations_in_separate_results_are_summed_up_if_their_protocols_agree():
+    graphs, options = {"club": "karate", "novel": nx.les_miserables_graph()}, {"index": "cn,ra,pa", "folds": 3}
+    apart = [hpclp.evaluate({name: graph}, **options) for name, graph in graphs.items()]
+    together = hpclp.evaluate(graphs, **options)
+    made = hpclp.report(apart)
+    order = together.groups["mean_ranks"]["index"]
+    figure_of = {(row["index"], row["graph"]): f"{row['auc']:.3f}" for row in together.rows()}
+    cells = [text.get_text() for text in made.figures["overview"].axes[0].texts]
+    assert cells == [figure_of[index, graph] for index in order for graph in graphs]
+    lines = made.figures["critical-difference"].axes[0].lines[:3]
+    assert [line.get_xdata()[0] for line in lines] == together.groups["mean_ranks"]["mean_rank"].tolist()
+    assert "Comparisons on novel" in made.html
+    apart[0].parameters["top"] = 5
+    assert "overview" not in hpclp.report(apart).figures
+
+
+def test_a_bar_joins_each_longest_run_of_ranks_within_the_critical_difference():
+    assert indistinct_groups(np.array([1, 1.5, 2, 2.9, 5]), 1) == [(0, 2), (2, 3)]
+
+
+@pytest.mark.parametrize("command", ["communities", "evaluate", "predict", "scaling", "score"])
+def test_results_of_the_first_format_make_a_report(command):
+    made = hpclp.report(data_file(f"format-1/{command}.h5"))
+    assert made.html.count("<img") == len(made.figures) > 1
+    assert ("other_index" in made.html) == (command == "evaluate")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import hpclp
 from support import assert_same_table, edges, hpclp_command, small_graph
 
 
-def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, auc_error=0.0, **parameters):
+def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, auc_error=0.0, node_size=None, **parameters):
     """A run of one phase, in which rank 0 computes all the time and the others half of it."""
     compute = np.array([seconds, *[seconds / 2] * (ranks - 1)])
     supersteps = {
@@ -21,6 +21,8 @@ def made_up(folder, ranks, seconds, cores=4, graph="a", score=1.0, auc_error=0.0
         "bytes": np.full(ranks, 100.0),
         "critical_path": np.full(ranks, 12 / ranks**2),
     }
+    if node_size:
+        supersteps |= {"node": np.arange(ranks) // node_size, "peak_memory": (1 + np.arange(ranks)) * 2**20}
     about = {"name": graph, "vertices": 3, "edges": 2, "fingerprint": graph}
     parameters |= {"cores": cores, "memory": ranks}
     times, table = {"walk": seconds, "total": seconds}, {"score": np.array([score]), "auc_error": np.array([auc_error])}
@@ -46,6 +48,35 @@ def test_a_strong_study_recovers_amdahls_serial_fraction(tmp_path, caplog):
     assert (found["bytes"], found["modelled_speedup"]) == ([100, 200, 800], [1, 2, 8])
     assert found["oversubscribed"] == [False, False, True]
     assert "on 8 ranks had more ranks than cores" in caplog.text
+
+
+def test_one_slow_run_moves_no_point_and_is_flagged(tmp_path, caplog):
+    for ranks, seconds in [(1, 10.0), (1, 10.2), (1, 9.9), (2, 5.0), (2, 45.0), (2, 4.9)]:
+        made_up(tmp_path, ranks, seconds)
+    study = hpclp.scaling(collect=tmp_path)
+    found = totals(study)
+    assert (found["speedup"], found["noisy"]) == ([1, 2], [False, True])
+    assert (found["seconds_min"], found["seconds_max"]) == ([9.9, 4.9], [10.2, 45])
+    (warning,) = caplog.messages
+    assert "on 2 ranks is noisy: its runs took from 4.9 to 45 s, and `walk` varied most" in warning
+    figures = hpclp.report(study).figures
+    (bars,) = figures["speedup"].axes[0].containers[0][2]
+    assert bars.get_segments()[1][:, 1] == pytest.approx([10 / 45, 10 / 4.9])
+    assert [bar.get_height() for bar in figures["supersteps"].axes[0].patches] == [10, 5]
+    assert "memory" not in figures
+
+
+def test_a_nodes_memory_is_the_sum_over_its_ranks(tmp_path):
+    for ranks in (1, 2, 4):
+        made_up(tmp_path, ranks, 1.0, node_size=2)
+    study = hpclp.scaling(collect=tmp_path)
+    assert totals(study)["nodes"] == [1, 1, 2]
+    assert [bar.get_height() for bar in hpclp.report(study).figures["memory"].axes[0].patches] == [1, 1 + 2, 3 + 4]
+    made_up(tmp_path, 8, 1.0)  # as an earlier release wrote it
+    assert np.isnan(totals(hpclp.scaling(collect=tmp_path))["node_memory"]).tolist() == [False] * 3 + [True]
+    made_up(tmp_path, 4, 1.0, node_size=4)
+    with pytest.raises(hpclp.InputError, match="different numbers of nodes"):
+        hpclp.scaling(collect=tmp_path)
 
 
 def test_a_weak_study_is_measured_against_its_smallest_run(tmp_path):

@@ -12,7 +12,7 @@ from hpclp.base.words import counted
 from hpclp.mpi.launcher import launched_rank
 from hpclp.options.declaration import File
 from hpclp.options.studies import REPORT, ReportKeywords
-from hpclp.reports.page import Report, Section
+from hpclp.reports.page import Report, report_of
 from hpclp.reports.plot import FORMATS
 from hpclp.results.files import WholeFile, make_folder
 from hpclp.results.hdf5 import load
@@ -41,7 +41,7 @@ def report(*results: Result | File | list[Result | File], **options: Unpack[Repo
 
     loaded = list(map(_titled, sources))
     with WholeFile(page) if page else contextlib.nullcontext() as file:
-        made = Report([Section.of(title, result) for title, result in loaded])
+        made = report_of(loaded)
         if figures is not None:
             _save_figures(made, Path(figures).expanduser(), formats)
         if file:

@@ -1,70 +1,137 @@
-"""A small graph, coloured by community, with its predicted links."""
+"""A drawing of the best predicted links: in the whole graph if that is small, and otherwise in their neighbourhood."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import networkx as nx
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
-from hpclp.base.arrays import Array, Columns
+from hpclp.base.arrays import Array
 from hpclp.base.words import counted
-from hpclp.reports.plot import COLOURS, Plot, legend, panels, short
+from hpclp.reports.plot import COLOURS, WIDTH, Plot, legend, panels, short
+from hpclp.results.network import known_network, links_of
 from hpclp.results.result import Result
 
+Link = tuple[Hashable, Hashable]
+
 _MOST_LINKS = 30
+_PATHS_PER_LINK = 2
 _MOST_NAMED = 80  # or half as many long names. In a larger graph, only the ends of the predicted links are named
 _FILLS = ("#8ec3e6", "#f5c96b", "#8fd4b8", "#e3b1ce", "#c3b8ec", "#f29e91", "#dfe66b", "#b99b84", "#5fe0ee")
 _PLAIN = "#e4e4e4"
+_MARKERS = {"": "o", "left": "o", "right": "s"}
 
 
 def plots(result: Result) -> Iterator[Plot]:
     if "edges" not in result.groups:
         return
-    vertices = result.groups["vertices"]
-    names = vertices["vertex"].tolist()
-    number = {name: vertex for vertex, name in enumerate(names)}
-    edges, links = _pairs(result.groups["edges"], number), _best_links(result, number)
-    places = _layout(len(names), edges)
-    is_small = len(names) <= _MOST_NAMED
+    network = known_network(result)
+    is_whole = len(network) == result.graph["vertices"] and network.size() == result.graph["edges"]
+    links = [link for link in _best_links(result) if all(end in network for end in link)]
+    caption, best = short(result.graph["name"]), counted(len(links), "best predicted link")
+    if is_whole:
+        caption += f" with its {best}." if links else "."
+    elif links:
+        network = _around(network, links)
+        caption = f"The {best} of {caption}, the vertices on a few short paths between their ends, and the edges among "
+        caption += f"them all: {len(network):,} of its {result.graph['vertices']:,} vertices."
+    else:
+        return
 
-    figure, (axes,) = panels(1, 4.3 if is_small else 6)
-    axes.set_axis_off()
-    known = LineCollection(list(places[edges]), colors="#b9b9b9", linewidths=0.8 if is_small else 0.3, label="edge")
-    handles: list = [axes.add_collection(known)]
-    if len(links):
-        new = LineCollection(list(places[links]), colors=COLOURS[1], linewidths=1.7, ls="--", label="predicted link")
-        handles.append(axes.add_collection(new))
-    community = vertices.get("community", np.full(len(names), len(_FILLS)))
-    fills = [_FILLS[label] if label < len(_FILLS) else _PLAIN for label in community]
-    texts = list(map(short, names))
+    number = {node: vertex for vertex, node in enumerate(network)}
+    edges, new = (np.array([[number[end] for end in pair] for pair in pairs], int) for pairs in (network.edges, links))
+    edges, new = edges.reshape(-1, 2), new.reshape(-1, 2)
+    # Without its predicted links, a part of a graph could fall into pieces that belong together.
+    places = _layout(len(network), edges if is_whole else np.concatenate([edges, new]))
+    texts = [short(label) for _, label in network.nodes(data="label")]
+    is_small = len(network) <= _MOST_NAMED
     names_fit = is_small and max(map(len, texts)) <= 3  # inside the discs
-    axes.scatter(
-        places[:, 0], places[:, 1], s=190 if names_fit else 30, c=fills, edgecolors="#555555", linewidths=0.5, zorder=3
-    )
-    everyone = range(len(names)) if names_fit or len(names) <= _MOST_NAMED // 2 else ()
-    style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "ha": "center", "va": "center"}
+    area = 190 if names_fit else 30
+
+    figure, (axes,) = panels(1, 4.3 if is_small and is_whole else 5.5)
+    axes.set_axis_off()
+    arrows = area if network.is_directed() else None
+    handles = [_lines(axes, places[edges], arrows, color="#b9b9b9", lw=0.8 if is_small else 0.3, label="edge")]
+    if links:
+        handles.append(_lines(axes, places[new], arrows, color=COLOURS[1], lw=1.7, ls="--", label="predicted link"))
+    keys, colours = _discs(axes, network, places, area)
+    legend(figure, handles + keys)
+
+    everyone = range(len(network)) if names_fit or len(network) <= _MOST_NAMED // 2 else ()
+    style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "ha": "center", "va": "center", "zorder": 4}
     if not names_fit:
         style["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
     labels = [
         axes.annotate(texts[vertex], tuple(places[vertex]), (0, -0.5 if names_fit else 7), **style)
-        for vertex in dict.fromkeys([*links.flat, *everyone])
+        for vertex in dict.fromkeys([*new.flat, *everyone])
     ]
-
-    caption = short(result.graph["name"])
-    caption += f" with its {counted(len(links), 'best predicted link')}." if len(links) else "."
-    if "community" in vertices:
-        handles += [_swatch(label) for label in range(min(community.max() + 1, len(_FILLS)))]
-        caption += " The colours are the communities"
-        caption += f", and grey all beyond the {len(_FILLS)} largest." if community.max() >= len(_FILLS) else "."
-    legend(figure, handles)
+    caption += colours
     if not names_fit and _thin_out(figure, labels):
         caption += " Names that would cover others are left out."
     yield Plot("graph", caption, figure)
+
+
+def _best_links(result: Result) -> list[Link]:
+    if result.command != "predict":
+        return []
+    # With --per-vertex, an undirected pair can be listed from both its ends.
+    best = np.argsort(-result["score"], kind="stable")[: 2 * _MOST_LINKS]
+    distinct: dict[Hashable, Link] = {}
+    for link in links_of(result, {end: result[end][best] for end in ("source", "target")}):
+        distinct.setdefault(link if result.graph.get("directed") else frozenset(link), link)
+    return list(distinct.values())[:_MOST_LINKS]
+
+
+def _around(network: nx.Graph, links: list[Link]) -> nx.Graph:
+    """The ends of the links and a few of the shortest paths between them, which is what most indices count."""
+    undirected, shown = network.to_undirected(as_view=True), {end for link in links for end in link}
+    for link in links:
+        if nx.has_path(undirected, *link):
+            shown.update(*itertools.islice(nx.all_shortest_paths(undirected, *link), _PATHS_PER_LINK))
+    part = network.copy()  # A subgraph's order would depend on that of the set, and with it the drawing.
+    part.remove_nodes_from(set(network) - shown)
+    return part
+
+
+def _lines(axes: Axes, ends: Array, disc_area: int | None, **style: Any) -> Line2D:
+    """Returns their key for the legend. Given the size of the discs to stop at, the lines are arrows."""
+    if disc_area is None:
+        axes.add_collection(LineCollection(list(ends), **style))
+    else:
+        arrow = {name: value for name, value in style.items() if name != "label"}
+        arrow |= {"arrowstyle": "-|>", "mutation_scale": 8, "shrinkA": 0, "shrinkB": disc_area**0.5 / 2}
+        arrow["connectionstyle"] = "arc3,rad=0.08"  # so that opposite arcs do not cover each other
+        for source, target in ends:
+            axes.annotate("", tuple(target), tuple(source), arrowprops=arrow, zorder=2).set_in_layout(False)
+    return Line2D([], [], **style)
+
+
+def _discs(axes: Axes, network: nx.Graph, places: Array, area: int) -> tuple[list[Line2D], str]:
+    """Draws the vertices, and returns their keys for the legend and a sentence for the caption."""
+    community = np.array([label for _, label in network.nodes(data="community", default=-1)])
+    sides = np.array([side for _, side in network.nodes(data="side", default="")])
+    labels, sizes = np.unique(community[community >= 0], return_counts=True)
+    coloured = np.sort(labels[np.argsort(-sizes, kind="stable")[: len(_FILLS)]])
+    fill_of = dict(zip(coloured, _FILLS, strict=False))
+    fills = np.array([fill_of.get(label, _PLAIN) for label in community])
+    keys = [_key(f"community {label}", fill, "o") for label, fill in fill_of.items()]
+    for side in np.unique(sides):
+        x, y = places[sides == side].T
+        axes.scatter(x, y, area, fills[sides == side], marker=_MARKERS[side], edgecolors="#555555", lw=0.5, zorder=3)
+        keys += [_key(f"{side} side", _PLAIN, _MARKERS[side])] * bool(side)
+    others = f", with grey for all but the {len(_FILLS)} largest here" * (len(labels) > len(_FILLS))
+    return keys, f" The colours are the communities{others}." * bool(fill_of)
+
+
+def _key(label: str, fill: str, marker: str) -> Line2D:
+    return Line2D([], [], color=fill, ls="", marker=marker, markersize=8, mec="#555555", mew=0.5, label=label)
 
 
 def _thin_out(figure: Figure, labels: Sequence[Annotation]) -> bool:
@@ -79,29 +146,21 @@ def _thin_out(figure: Figure, labels: Sequence[Annotation]) -> bool:
     return len(taken) < len(labels)
 
 
-def _pairs(table: Columns, number: dict[object, int]) -> Array:
-    return np.array([[number[name] for name in table[end].tolist()] for end in ("source", "target")], int).T
-
-
-def _best_links(result: Result, number: dict[object, int]) -> Array:
-    if result.command != "predict":
-        return np.empty((0, 2), int)
-    # With --per-vertex, a pair can be listed from both its ends.
-    best = np.argsort(-result["score"], kind="stable")[: 2 * _MOST_LINKS]
-    pairs = np.sort(_pairs({end: result[end][best] for end in ("source", "target")}, number), axis=1)
-    return pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])[:_MOST_LINKS]]
-
-
 def _layout(count: int, edges: Array) -> Array:
-    """Kamada and Kawai's, with the components a diameter apart and the longer side across the page."""
+    """Kamada and Kawai's layout of each component. The components stand in rows, the largest first."""
     graph = nx.empty_graph(count)
     graph.add_edges_from(edges.tolist())
-    distances = nx.floyd_warshall_numpy(graph)
-    distances = np.minimum(distances, distances[np.isfinite(distances)].max() + 1)
-    layout = nx.kamada_kawai_layout(graph, {vertex: dict(enumerate(row)) for vertex, row in enumerate(distances)})
-    places = np.array(list(layout.values()))
-    return places @ np.linalg.svd(places, full_matrices=False)[2].T
-
-
-def _swatch(community: int) -> Line2D:
-    return Line2D([], [], color=_FILLS[community], ls="", marker="o", markersize=8, label=f"community {community}")
+    components = sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True)
+    sides = np.sqrt([len(component) for component in components]) + 0.6  # The rest is the gap between two.
+    width = max(sides[0], np.sqrt(np.square(sides).sum() * WIDTH / 6))
+    places, x, y, row_height = np.empty((count, 2)), 0.0, 0.0, sides[0]
+    for component, side in zip(components, sides, strict=True):
+        if x + side / 2 > width:
+            x, y, row_height = 0, y - row_height, side
+        layout = nx.kamada_kawai_layout(graph.subgraph(component))
+        own = np.array([layout[vertex] for vertex in component])
+        own = own @ np.linalg.svd(own - own.mean(axis=0))[2].T  # The longer side lies across the page.
+        own -= (own.max(axis=0) + own.min(axis=0)) / 2
+        places[component] = own * (side - 0.6) / (np.ptp(own) or 1) + (x + side / 2, y - row_height / 2)
+        x += side
+    return places

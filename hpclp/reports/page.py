@@ -2,20 +2,28 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
+from hpclp.base.arrays import Columns
 from hpclp.base.words import counted
-from hpclp.reports import accuracy, drawing, reproduction, scores, timing
+from hpclp.evaluation import comparison
+from hpclp.evaluation.summary import stacked
+from hpclp.reports import accuracy, drawing, ranking, reproduction, scores, timing
 from hpclp.reports.plot import Plot, styled
-from hpclp.results.display import headline, preview
-from hpclp.results.result import Result
+from hpclp.results.display import headline, preview, printable
+from hpclp.results.result import Result, height, rows_of
 
 _MOST_ROWS = 1000
+# Evaluations in separate results are compared only if they agree in all of these.
+_PROTOCOL = (
+    *("folds", "holdout", "repeats", "keep_connected", "time", "top", "per_vertex"),
+    *("negatives", "max_degree", "metric", "against"),
+)
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>hpclp report</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -40,31 +48,16 @@ tbody tr:nth-child(even) { background: #f4f4f4; }
 @dataclass(frozen=True)
 class Section:
     title: str
-    result: Result
     plots: list[Plot]
-
-    @classmethod
-    def of(cls, title: str, result: Result) -> "Section":
-        with styled():
-            drawers = (accuracy, reproduction, drawing, scores, timing)
-            return cls(title, result, [plot for module in drawers for plot in module.plots(result)])
+    introduction: str
+    tables: list[str]
+    """As HTML."""
+    prefix: str
+    """Of the names of its figures."""
 
     def html(self) -> str:
-        result = self.result
-        settings = {name: value for name, value in result.parameters.items() if value is not None}
-        settings |= {"hpclp": result.version, "peak memory": f"{result.peak_memory / 2**20:,.0f} MiB"}
-        parameters = tabulate(
-            [(name, str(value)) for name, value in settings.items()], (), "html", disable_numparse=True
-        )
-        table = preview(result, html=True, most=_MOST_ROWS, titled=False)
-        return "\n".join(
-            [
-                f"<h2>{escape(self.title)}</h2><p>{escape(headline(result))}</p>",
-                *map(_figure, self.plots),
-                f"<details open><summary>Table</summary>{table}</details>",
-                f"<details><summary>Parameters</summary><div>{parameters}</div></details>",
-            ]
-        )
+        heading = f"<h2>{escape(self.title)}</h2><p>{escape(self.introduction)}</p>"
+        return "\n".join([heading, *map(_figure, self.plots), *self.tables])
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,11 +81,7 @@ class Report:
     @property
     def plots(self) -> dict[str, Plot]:
         """By name, which among several results starts with the result's number."""
-        return {
-            f"{number}-" * (len(self.sections) > 1) + plot.name: plot
-            for number, section in enumerate(self.sections, 1)
-            for plot in section.plots
-        }
+        return {section.prefix + plot.name: plot for section in self.sections for plot in section.plots}
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -104,6 +93,83 @@ class Report:
         return "\n".join(
             f'<section id="{number}">{one.html()}</section>' for number, one in enumerate(self.sections, 1)
         )
+
+
+def report_of(titled: Sequence[tuple[str, Result]]) -> Report:
+    """A section for each result, after one that compares evaluations of different graphs if there are such."""
+    results = [result for _, result in titled]
+    styles, sections = accuracy.index_styles(results), []
+    with styled():
+        if (merged := _merged_evaluations(results)) is not None:
+            introduction = f"The {len(set(merged['graph']))} graphs of the evaluations below, compared."
+            plots = list(ranking.plots(merged, styles))
+            sections.append(Section("All graphs", plots, introduction, _mean_ranks(merged), ""))
+        for number, (title, result) in enumerate(titled, 1):
+            plots = [*ranking.plots(result, styles), *accuracy.plots(result, styles)]
+            plots += [plot for module in (reproduction, drawing, scores, timing) for plot in module.plots(result)]
+            sections.append(Section(title, plots, headline(result), _tables(result), f"{number}-" * (len(titled) > 1)))
+    return Report(sections)
+
+
+def _merged_evaluations(results: Sequence[Result]) -> Result | None:
+    """One result with the rows of all the evaluations, as a job array leaves them: one protocol, and no graph twice."""
+    studies = [result for result in results if result.command == "evaluate"]
+    graphs = [graph for study in studies for graph in set(study["graph"])]
+    protocols = {repr([study.parameters.get(name) for name in _PROTOCOL]) for study in studies}
+    if len(studies) < 2 or len(protocols) > 1 or len(set(graphs)) < len(graphs):
+        return None
+    table = stacked([study.table for study in studies])
+    parameters = [name for study in studies for name in comparison.parameter_columns(study.table)]
+    return replace(studies[0], table={name: table[name] for name in ("graph", "index", *parameters, *table)}, groups={})
+
+
+def _tables(result: Result) -> list[str]:
+    tables = [_details("Table", preview(result, html=True, most=_MOST_ROWS, titled=False), is_open=True)]
+    if result.command == "evaluate":
+        tables += _mean_ranks(result) + _comparisons(result)
+    settings = {name: value for name, value in result.parameters.items() if value is not None}
+    settings |= {"hpclp": result.version, "peak memory": f"{result.peak_memory / 2**20:,.0f} MiB"}
+    parameters = tabulate([(name, str(value)) for name, value in settings.items()], (), "html", disable_numparse=True)
+    return [*tables, _details("Parameters", f"<div>{parameters}</div>")]
+
+
+def _mean_ranks(result: Result) -> list[str]:
+    if not (found := ranking.ranking_of(result)):
+        return []
+    text = found.describe(comparison.metric_title(accuracy.chosen_metric(result), result.parameters))
+    text += " p_value is Wilcoxon's signed-rank test against the reference, and p_holm is Holm's correction of it."
+    return [_details("Mean ranks", _html_table(found.table, text), is_open=True)]
+
+
+def _comparisons(result: Result) -> list[str]:
+    """A table for each graph. They are worked out from the splits, since older files hold them without names."""
+    metric = accuracy.chosen_metric(result)
+    tests = comparison.paired_tests(result.table, result.groups, metric)
+    text = (
+        f"The mean difference in {comparison.metric_title(metric, result.parameters)} between each two rows. p_value "
+        "is the corrected paired t-test over the splits, and p_holm is Holm's correction for all these pairs."
+    )
+    tables = []
+    for graph in dict.fromkeys(tests.get("graph", ())):
+        rows = (tests["graph"] == graph) & (tests["metric"] == metric)
+        own = {name: tests[name][rows] for name in ("index", "other_index", "difference", "p_value", "p_holm")}
+        tables.append(_details(f"Comparisons on {printable(graph)}", _html_table(own, text)))
+    return tables
+
+
+def _html_table(table: Columns, text: str) -> str:
+    def cell(value: object) -> str:
+        return "" if value is None else f"{value:.3g}" if isinstance(value, float) else printable(value)
+
+    rows = rows_of({name: values[:_MOST_ROWS] for name, values in table.items()})
+    if len(rows) < height(table):
+        text += f" These are the first {len(rows):,} of {height(table):,} rows."
+    cells = tabulate([list(map(cell, row.values())) for row in rows], list(table), "html", disable_numparse=True)
+    return f'<p>{escape(text)}</p><div style="max-height: 32rem; overflow: auto">{cells}</div>'
+
+
+def _details(title: str, content: str, is_open: bool = False) -> str:
+    return f"<details{' open' * is_open}><summary>{escape(title)}</summary>{content}</details>"
 
 
 def _figure(plot: Plot) -> str:

@@ -17,6 +17,9 @@ from hpclp.results.display import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for their yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+# For more indices than that, dark tones follow, and then the same colours with dashes.
+_INDEX_COLOURS = (*COLOURS[:7], "#882255", "#999933", "#332288", "#8c510a", "#e7298a", "#117733", "#9467bd", "#17becf")
+_DASHES = ("-", "--", "-.", ":")
 GREY = "#777777"
 WIDTH = 7.2  # inches: two columns of a journal
 
@@ -90,6 +93,12 @@ def panels(
     if title:
         figure.suptitle(title)
     return figure, axes[:count]
+
+
+def line_style(turn: int) -> dict[str, Any]:
+    """Matplotlib's keywords for the line of the index with this number."""
+    lap, colour = divmod(turn, len(_INDEX_COLOURS))
+    return {"color": _INDEX_COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
 
 
 def legend(figure: Figure, handles: Sequence[Any], place: Any = "outside right center", columns: int = 1) -> None:

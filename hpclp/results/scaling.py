@@ -1,4 +1,4 @@
-"""A scaling study, from the results of its runs."""
+"""A scaling study from the results of its runs: medians, their spread, speedups and memory, for each phase."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +10,20 @@ import numpy as np
 from hpclp.base import defaults
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
-from hpclp.jobs.output import joined, table_of
+from hpclp.base.words import counted
+from hpclp.evaluation.summary import stacked
+from hpclp.jobs.output import table_of
 from hpclp.mpi.timeline import PHASES
 from hpclp.results.result import CIRCUMSTANCES, Result
 
+# A point is noisy if its slowest and fastest repeats are this share of its median apart.
+NOISY_RANGE = 0.25
+# A short phase always varies by that much, so its range must also be this share of the whole run.
+_NOTICEABLE_RANGE = 0.05
+
 
 @dataclass(frozen=True)
-class Run:
+class TimedRun:
     name: str
     result: Result
     """Without its rows, which may be many."""
@@ -26,7 +33,7 @@ class Run:
     """The options that choose the algorithm, as they were settled. Their defaults depend on the graph's size."""
 
     @classmethod
-    def of(cls, name: str, result: Result) -> "Run":
+    def of(cls, name: str, result: Result) -> "TimedRun":
         if result.command == "scaling" or "supersteps" not in result.groups:
             raise InputError(f"{name} is a result of `{result.command}`, not a single run. Leave it out")
         if result.parameters.get("compiling"):
@@ -51,7 +58,7 @@ def _method_of(result: Result) -> dict[str, Any]:
     return method
 
 
-def study_of(runs: Iterable[Run], weak: bool) -> Result:
+def study_of(runs: Iterable[TimedRun], weak: bool) -> Result:
     """Runs on the same number of ranks are repeats. Speedups are against the smallest number."""
     runs = sorted(_alike(runs, weak), key=lambda run: run.result.ranks)
     results = [run.result for run in runs]
@@ -73,13 +80,14 @@ def study_of(runs: Iterable[Run], weak: bool) -> Result:
         results[-1].ranks,
         {"total": sum(result.seconds["total"] for result in results)},
         max(result.peak_memory for result in results),
-        groups={"runs": table_of(list(map(_about, runs))), "supersteps": joined(list(_supersteps(repeats.values())))},
+        groups={"runs": table_of(list(map(_about, runs))), "supersteps": stacked(list(_supersteps(repeats.values())))},
     )
 
 
-def _alike(runs: Iterable[Run], weak: bool) -> Iterator[Run]:
+def _alike(runs: Iterable[TimedRun], weak: bool) -> Iterator[TimedRun]:
     """Refuses a run that does not compare with the earlier ones as soon as it arrives, before more are made."""
-    first_of_count: dict[int, Run] = {}
+    first_of_count: dict[int, TimedRun] = {}
+    nodes_of_count: dict[int, int] = {}
     for run in runs:
         peer = first_of_count.setdefault(run.result.ranks if weak else 0, run)
         first = next(iter(first_of_count.values()))
@@ -92,6 +100,11 @@ def _alike(runs: Iterable[Run], weak: bool) -> Iterator[Run]:
         for name in sorted({*one.parameters, *other.parameters}.difference(CIRCUMSTANCES)):
             if one.parameters.get(name) != other.parameters.get(name):
                 raise InputError(f"{both} differ in `{name}`, so their times do not compare. Leave one out")
+        if (nodes := _nodes(other)) and nodes_of_count.setdefault(other.ranks, nodes) != nodes:
+            raise InputError(
+                f"the runs on {counted(other.ranks, 'rank')} used different numbers of nodes, {run.name} among them, "
+                "so they are not repeats. Make a study of each layout"
+            )
         if peer.digest != run.digest:
             raise InputError(
                 f"{both} gave different results. Check that their input files were the same, and that an index of "
@@ -106,24 +119,70 @@ def _alike(runs: Iterable[Run], weak: bool) -> Iterator[Run]:
         yield run
 
 
+def warnings_about(study: Result) -> list[str]:
+    """What keeps the study's measured times from being taken at face value."""
+    rows, warnings = study.rows(), []
+    if crowded := sorted({row["ranks"] for row in rows if row["oversubscribed"]}):
+        warnings.append(
+            f"The runs on {', '.join(map(str, crowded))} ranks had more ranks than cores, so their measured times say "
+            "nothing about scaling. The modelled columns are an estimate: the critical path with a core per rank."
+        )
+    totals = [row for row in rows if row["phase"] == "total"]
+    for total in (row for row in totals if row["noisy"]):
+        phases = (row for row in rows if row["ranks"] == total["ranks"] and row is not total)
+        worst = max(phases, key=lambda row: row["seconds_max"] - row["seconds_min"])
+        warnings.append(
+            f"The time on {counted(total['ranks'], 'rank')} is noisy: its runs took from {total['seconds_min']:.3g} to "
+            f"{total['seconds_max']:.3g} s, and `{worst['phase']}` varied most. The study uses the median. Raise "
+            "--repeats, or use a larger graph or a quieter machine."
+        )
+    if single := [row["ranks"] for row in totals if row["seconds_std"] is None]:
+        warnings.append(f"There is only one run on {', '.join(map(str, single))} ranks, so noise cannot be seen.")
+    return warnings
+
+
 def _measure(repeats: Sequence[Result], phase: str) -> dict[str, Any]:
+    """Medians over the repeats, so that one slow run, as from a busy file system, does not move a point."""
     seconds = [result.seconds.get(phase, 0.0) for result in repeats]
     compute, sent, path = (_per_rank(repeats, phase, measure) for measure in ("compute", "bytes", "critical_path"))
+    whole_run = np.median([result.seconds["total"] for result in repeats])
     return {
-        "seconds": np.mean(seconds),
+        "nodes": _nodes(repeats[0]) or np.nan,
+        "seconds": np.median(seconds),
+        "seconds_min": min(seconds),
+        "seconds_max": max(seconds),
         "seconds_std": np.std(seconds, ddof=1) if len(seconds) > 1 else np.nan,
-        "imbalance": _quotient(compute.max(), compute.mean()),
-        "bytes": round(sent.sum()),
-        "modelled_seconds": path.sum(),
+        "noisy": bool(np.ptp(seconds) > max(NOISY_RANGE * np.median(seconds), _NOTICEABLE_RANGE * whole_run)),
+        "imbalance": np.median([_quotient(run.max(), run.mean()) for run in compute]),
+        "bytes": round(np.median(sent.sum(axis=1))),
+        "node_memory": np.median([_node_memory(result, phase) for result in repeats]),
+        "modelled_seconds": np.median(path.sum(axis=1)),
         "oversubscribed": any(result.ranks > result.parameters["cores"] for result in repeats),
     }
 
 
 def _per_rank(repeats: Sequence[Result], phase: str, measure: str) -> Array:
-    """The mean over the repeats, for each rank."""
-    rows = joined([result.groups["supersteps"] for result in repeats])
-    counts = (rows["phase"] == phase) | (phase == "total")
-    return np.bincount(rows["rank"], rows[measure] * counts) / len(repeats)
+    """A row for each repeat, and a column for each rank."""
+    tables = (result.groups["supersteps"] for result in repeats)
+    return np.array([np.bincount(rows["rank"], rows[measure] * _in_phase(rows, phase)) for rows in tables])
+
+
+def _in_phase(supersteps: Columns, phase: str) -> Array:
+    return (supersteps["phase"] == phase) | (phase == "total")
+
+
+def _nodes(result: Result) -> int:
+    """0 for a result that does not record them."""
+    return len(set(result.groups["supersteps"].get("node", ())))
+
+
+def _node_memory(result: Result, phase: str) -> float:
+    """The most bytes that one node held, which is the sum over its ranks. NaN for a result that does not record it."""
+    rows = result.groups["supersteps"]
+    if "peak_memory" not in rows or not (own := _in_phase(rows, phase)).any():
+        return np.nan
+    nodes, phases = (np.unique(rows[name][own], return_inverse=True)[1] for name in ("node", "phase"))
+    return float(np.bincount(nodes * len(phases) + phases, rows["peak_memory"][own]).max())
 
 
 def _row(count: int, phase: str, run: dict[str, Any], base: dict[str, Any], times: float, weak: bool) -> dict[str, Any]:
@@ -135,14 +194,16 @@ def _row(count: int, phase: str, run: dict[str, Any], base: dict[str, Any], time
     excess = times - speedup if weak else times / speedup - 1
     return {
         "ranks": count,
+        "nodes": run["nodes"],
         "phase": phase,
         "seconds": run["seconds"],
-        "seconds_std": run["seconds_std"],
+        **{name: run[name] for name in ("seconds_min", "seconds_max", "seconds_std", "noisy")},
         "speedup": speedup,
         "efficiency": speedup / times,
         "serial_fraction": excess / (times - 1) if times > 1 else np.nan,
         "imbalance": run["imbalance"],
         "bytes": run["bytes"],
+        "node_memory": run["node_memory"],
         "modelled_seconds": run["modelled_seconds"],
         "modelled_speedup": modelled,
         "oversubscribed": run["oversubscribed"],
@@ -153,11 +214,12 @@ def _quotient(top: float, bottom: float) -> float:
     return top / bottom if top and bottom else np.nan
 
 
-def _about(run: Run) -> dict[str, Any]:
+def _about(run: TimedRun) -> dict[str, Any]:
     result = run.result
     return {
         "run": run.name,
         "ranks": result.ranks,
+        "nodes": _nodes(result) or np.nan,
         "cores": result.parameters["cores"],
         "vertices": result.graph.get("vertices", 0),
         "edges": result.graph.get("edges", 0),
