@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.evaluation import comparison
@@ -13,8 +11,11 @@ if TYPE_CHECKING:
     from hpclp.results.result import Result
 
 _DIGITS = 3
-# With their deviations, this many graphs fit the text width of LaTeX's article class. Others continue below.
-_GRAPHS_PER_BLOCK = 4
+# With their deviations, this many columns fit the text width of LaTeX's article class.
+_COLUMNS_THAT_FIT = 4
+_SHRINK = r"""% With \usepackage{graphicx}, the table is scaled to the width of the text.
+\providecommand{\resizebox}[3]{#3}%
+\resizebox{\linewidth}{!}{%"""
 _SYMBOLS = {"alpha": r"$\alpha$", "delta": r"$\delta$", "epsilon": r"$\varepsilon$"}
 _ESCAPES = str.maketrans(
     dict.fromkeys(map(chr, range(32)), " ")
@@ -51,15 +52,22 @@ def latex_table(result: "Result") -> str:
     title = title[0].upper() + title[1:]
     if any(r"\pm" in cell for column in columns for cell in column):
         title += r" (mean $\pm$ standard deviation)"
-    blocks = np.array_split(np.arange(len(columns)), -(-len(graphs) // _GRAPHS_PER_BLOCK))
-    width = len(blocks[0])
-    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{l{'c' * width}}}", r"\toprule"]
-    lines.append(rf"\multicolumn{{{width + 1}}}{{c}}{{{title}}} \\")
-    for block in blocks:
-        rows = zip(["Index", *map(_name, names)], *(columns[column] for column in block), strict=True)
-        heading, *body = (" & ".join(row) + r" \\" for row in rows)
-        lines += [r"\midrule", heading, r"\midrule", *body]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    rows = zip(["Index", *map(_name, names)], *columns, strict=True)
+    heading, *body = (" & ".join(row) + r" \\" for row in rows)
+    lines = [
+        rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
+        r"\toprule",
+        rf" & \multicolumn{{{len(graphs)}}}{{c}}{{{title}}} \\",
+        rf"\cmidrule(lr){{2-{len(graphs) + 1}}}",
+        heading,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}%",
+    ]
+    if len(columns) > _COLUMNS_THAT_FIT:
+        lines = [_SHRINK, *lines, "}"]
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *lines, ""])
 
 
 def _cells(result: "Result", metric: str, rows: Array) -> list[str]:
