@@ -16,7 +16,7 @@ VERTICES_PER_LINK = 5
 EDGES_PER_LINK = 100
 
 _COMMON_NEIGHBOURS_PER_END = 2
-_FEWEST_NEIGHBOURS_SEARCHED = 16
+_FEWEST_NEIGHBOURS_SEARCHED = 64
 _PRIORITIES = 255  # One byte per vertex holds its priority, with 0 for a vertex that was not chosen.
 _BLOCK_ROWS = 2**15
 
@@ -75,7 +75,8 @@ def _vertices_around(graph: Graph, links: Array, limit: int) -> Array:
     ends, partners, own = links.ravel(), links[:, ::-1].ravel(), graph.partition.own
     mine = np.flatnonzero((own.start <= ends) & (ends < own.stop))
     starts, stops = graph.rows.indptr[ends[mine] - own.start], graph.rows.indptr[ends[mine] - own.start + 1]
-    lengths = np.minimum(stops - starts, max(_FEWEST_NEIGHBOURS_SEARCHED, limit // len(np.unique(ends))))
+    share = 2 * limit // len(np.unique(ends))  # Twice an end's even share, since the ends have neighbours in common.
+    lengths = np.minimum(stops - starts, max(_FEWEST_NEIGHBOURS_SEARCHED, share))
     firsts, end = np.repeat(offsets(lengths)[:-1], lengths), np.repeat(mine, lengths)
     place = np.arange(len(end)) - firsts
     neighbours = graph.rows.indices[np.repeat(starts, lengths) + place]
@@ -85,7 +86,8 @@ def _vertices_around(graph: Graph, links: Array, limit: int) -> Array:
     explains = is_common & (common_before[:-1] - common_before[firsts] < _COMMON_NEIGHBOURS_PER_END)
     # An end of link i has the order 2i, and a common neighbour 2i + 1. The other neighbours follow all of those.
     order = np.where(explains, end | 1, (1 + place) * len(ends) + end)
-    wanted = np.concatenate([order, mine & ~1]) << 32 | np.concatenate([neighbours, ends[mine]])
+    may_fit = explains | (place < share)
+    wanted = np.concatenate([order[may_fit], mine & ~1]) << 32 | np.concatenate([neighbours[may_fit], ends[mine]])
     vertices = np.sort(graph.ranks.concatenate(wanted)).astype(VERTEX)  # The cast drops the order again.
     return vertices[np.sort(np.unique(vertices, return_index=True)[1])[:limit]]
 

@@ -23,6 +23,7 @@ Link = tuple[Hashable, Hashable]
 
 _MOST_LINKS = 30
 _PATHS_PER_LINK = 2
+_GAP = 1.0  # between two components, of which one with n vertices is √n wide
 _MOST_NAMED = 80  # or half as many long names. In a larger graph, only the ends of the predicted links are named
 _FILLS = ("#8ec3e6", "#f5c96b", "#8fd4b8", "#e3b1ce", "#c3b8ec", "#f29e91", "#dfe66b", "#b99b84", "#5fe0ee")
 _PLAIN = "#e4e4e4"
@@ -151,7 +152,7 @@ def _layout(count: int, edges: Array) -> Array:
     graph = nx.empty_graph(count)
     graph.add_edges_from(edges.tolist())
     components = sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True)
-    sides = np.sqrt([len(component) for component in components]) + 0.6  # The rest is the gap between two.
+    sides = np.sqrt([len(component) for component in components]) + _GAP
     width = max(sides[0], np.sqrt(np.square(sides).sum() * WIDTH / 6))
     places, x, y, row_height = np.empty((count, 2)), 0.0, 0.0, sides[0]
     for component, side in zip(components, sides, strict=True):
@@ -161,6 +162,6 @@ def _layout(count: int, edges: Array) -> Array:
         own = np.array([layout[vertex] for vertex in component])
         own = own @ np.linalg.svd(own - own.mean(axis=0))[2].T  # The longer side lies across the page.
         own -= (own.max(axis=0) + own.min(axis=0)) / 2
-        places[component] = own * (side - 0.6) / (np.ptp(own) or 1) + (x + side / 2, y - row_height / 2)
+        places[component] = own * (side - _GAP) / (np.ptp(own) or 1) + (x + side / 2, y - row_height / 2)
         x += side
     return places

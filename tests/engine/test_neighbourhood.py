@@ -1,0 +1,51 @@
+"""What a prediction keeps of its graph, against NetworkX."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import hpclp
+from hpclp.jobs import neighbourhood as module
+from hpclp.jobs.neighbourhood import BestLinks, neighbourhood
+from support import WORLD, matrix
+
+
+def kept_of(graph, links, count):
+    best = BestLinks(count)
+    best.add(*np.array(links).T, -np.arange(len(links), dtype=float))
+    groups = WORLD.bcast(neighbourhood(hpclp.read(matrix(graph)), None, best))
+    edges = list(zip(groups["edges"]["source"], groups["edges"]["target"], strict=True))
+    vertices = set(groups["vertices"]["vertex"])
+    assert sorted(edges) == sorted(tuple(sorted(edge)) for edge in graph.subgraph(vertices).edges)
+    return vertices, edges
+
+
+@pytest.mark.parametrize("count", [1, 7, 500])
+def test_the_best_links_do_not_depend_on_the_pieces(count, monkeypatch):
+    monkeypatch.setattr(module, "_BLOCK_ROWS", 16)
+    scores, best = np.random.default_rng(count).integers(0, 9, 300).astype(float), BestLinks(count)
+    for rows in np.split(np.arange(300), [0, 3, 100]):
+        best.add(rows, rows + 1, scores[rows])
+    assert best.pairs[:, 0].tolist() == sorted(range(300), key=lambda row: -scores[row])[:count]
+
+
+def test_a_large_graph_keeps_the_ends_common_neighbours_and_every_edge_among_them():
+    graph = nx.powerlaw_cluster_graph(600, 3, 0.7, seed=0)
+    pairs = [(x, y) for x in range(20, 600, 17) for y in graph if x < y and y not in graph[x]]
+    links = [pair for pair in pairs if nx.common_neighbors(graph, *pair)][::25][:20]
+    vertices, _ = kept_of(graph, links, 20)
+    assert len(vertices) == 20 * module.VERTICES_PER_LINK
+    for link in links:
+        common = nx.common_neighbors(graph, *link)
+        assert vertices >= set(link)
+        assert len(vertices & common) >= min(len(common), 2)
+    assert vertices <= {near for link in links for end in link for near in (end, *graph[end])}
+    assert kept_of(graph, links[:1], 100)[0] == {near for end in links[0] for near in (end, *graph[end])}
+
+
+def test_a_dense_neighbourhood_is_cut_to_the_limit_of_edges():
+    graph = nx.complete_graph(150)
+    graph.remove_edge(70, 149)
+    vertices, edges = kept_of(graph, [(70, 149)], 20)
+    assert {70, 149} <= vertices
+    assert 19 * module.EDGES_PER_LINK < len(edges) <= 20 * module.EDGES_PER_LINK
