@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from hpclp.api.scaling_study import scaling as scaling
     from hpclp.base.errors import InputError as InputError
     from hpclp.graph.graph import Graph as Graph
-    from hpclp.results.hdf5 import load as load
     from hpclp.results.result import Result as Result
+    from hpclp.results.result import load as load
 
 _HOMES = {
     "Graph": "graph.graph",
@@ -40,7 +40,7 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "generate": "api.graph_files",
     "info": "api.graphs",
-    "load": "results.hdf5",
+    "load": "results.result",
     "predict": "api.links",
     "read": "api.graphs",
     "report": "api.reporting",

@@ -1,16 +1,13 @@
 """What goes wrong on real machines ends in one clear message, or is handled."""
 
 import json
-import os
 import resource
-import subprocess
 import sys
 
 import networkx as nx
 import pytest
 
 import hpclp
-from hpclp.results.drafts import new_draft
 from processes import started
 from support import hpclp_command, run
 
@@ -97,16 +94,3 @@ def test_a_closed_pipe_is_no_error_to_report(tmp_path):
         assert process.stdout.readline().split() == ["source", "target", "score"]
         process.stdout.close()
         assert process.stderr.read() == ""
-
-
-def test_only_the_drafts_of_dead_runs_are_removed(tmp_path):
-    output = tmp_path / "links.csv"
-    live = new_draft(output)
-    with subprocess.Popen(["true"]) as ended:
-        dead = live.with_name(live.name.replace(f"-{os.getpid()}-", f"-{ended.pid}-"))
-    recent, ancient = (tmp_path / f".links.csv.00000000-{ended.pid}-{digit * 8}.draft" for digit in "01")
-    for draft in (live, dead, recent, ancient):
-        draft.touch()
-    os.utime(ancient, (0, 0))
-    hpclp.predict("karate", index="ra", output=output)
-    assert set(tmp_path.iterdir()) == {output, live, recent}

@@ -201,7 +201,7 @@ def test_results_of_the_first_format_make_a_report(command):
 @pytest.mark.parametrize(
     ("file", "keywords", "message"),
     [
-        ("links.h5", {"output": "links.h5"}, "in .html"),
+        ("links.h5", {"output": "links.h5"}, "would replace the input"),
         ("links.h5", {"output": "no/such/page.html"}, "cannot write"),
         ("links.h5", {"output": "page.html", "figures": "links.h5"}, "cannot make the folder"),
         ("links.h5", {"figures": "figures", "format": "gif"}, "--format takes"),

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 import hpclp
-from hpclp.api.function_digest import digest_of
 from hpclp.evaluation import evaluate as job
 from processes import await_until, gated_index, has_ended, ranks_under, started
-from support import assert_same_table, edges, hide, run, small_graph
+from support import assert_same_table, edges, hide, small_graph
 
 GRAPH, OTHER = small_graph(1), small_graph(2)
 TRAIN, PROBE = hide(GRAPH, 0.2, 0)
@@ -133,34 +132,13 @@ def test_resume_needs_an_output():
         hpclp.evaluate("karate", resume=True)
 
 
-FUNCTION = """
-import functools, threading
-import numpy as np
-WEIGHTS, KINDS, LOCK = np.array([1.0, 2.0]), {"a", "b", "c", "d"}, threading.Lock()
-class Model:
-    def scale(self): return 5
-@functools.cache
-def helper(depth): return helper(depth - 1) if depth else 3
-def make(offset):
-    def index(train, pairs, power=7):
-        return [WEIGHTS[0] * helper(2) * Model().scale() + offset + len(KINDS) for _ in pairs if LOCK]
-    return index
-index = make(11)
-"""
-
-
-def digest_of_source(source):
-    exec(source, scope := {"__name__": "__main__"})
-    return digest_of(scope["index"])
-
-
-def test_a_function_counts_by_its_code_and_the_values_it_uses():
-    changes = [("1.0", "1.5"), ('"d"', '"e"'), ("return 5", "return 6"), ("else 3", "else 4"), ("=7", "=8")]
-    changes += [("(11)", "(12)"), ("+ offset", "- offset")]
-    digests = {digest_of_source(FUNCTION.replace(*change)) for change in [("", ""), *changes]}
-    assert len(digests) == len(changes) + 1
-    elsewhere = f"{FUNCTION}\nfrom hpclp.api.function_digest import digest_of; print(digest_of(index))"
-    assert run(sys.executable, "-c", f"\n\n{elsewhere}").stdout.strip() == digest_of_source(FUNCTION)
+def test_kept_splits_stay_and_serve_only_their_own_evaluation(tmp_path, splits_run):
+    interrupt(splits_run, 2, edges(GRAPH), keep=tmp_path, **STUDY)
+    other = hpclp.evaluate(edges(GRAPH), keep=tmp_path, seed=1, **STUDY)
+    resumed = hpclp.evaluate(edges(GRAPH), keep=tmp_path, **STUDY)
+    assert_same_study(hpclp.evaluate(edges(GRAPH), keep=tmp_path, seed=1, **STUDY), other)
+    assert splits_run == [0, 1, 2, 2]
+    assert_same_study(resumed, hpclp.evaluate(edges(GRAPH), **STUDY))
 
 
 def test_a_run_survives_each_kind_of_death_on_changing_ranks(tmp_path):
@@ -193,16 +171,18 @@ def test_a_changed_index_is_refused(tmp_path, splits_run):
     def weighted(weight):
         return lambda train, pairs: weight * (train @ train)[pairs[:, 0], pairs[:, 1]]
 
-    keywords = {"folds": 2, "resume": True}
+    doubled = lambda train, pairs: 2 * (train @ train)[pairs[:, 0], pairs[:, 1]]  # noqa: E731 (so it has the same name)
+    keywords = {"folds": 3, "resume": True}
     file = gated_index(tmp_path, 99)
-    interrupt(splits_run, 1, "karate", index=weighted(1), output=tmp_path / "function.h5", **keywords)
+    interrupt(splits_run, 2, "karate", index=weighted(1), output=tmp_path / "function.h5", **keywords)
     interrupt(splits_run, 1, "karate", index=file, output=tmp_path / "file.h5", **keywords)
     (tmp_path / "own.py").write_text("def gated(train, pairs): return pairs[:, 0]")
-    for index, output in ((weighted(-1), "function.h5"), (file, "file.h5")):
+    for index, output in ((weighted(-1), "function.h5"), (doubled, "function.h5"), (file, "file.h5")):
         with pytest.raises(hpclp.InputError, match="your own index"):
             hpclp.evaluate("karate", index=index, output=tmp_path / output, **keywords)
+    splits_run.clear()
     hpclp.evaluate("karate", index=weighted(1), output=tmp_path / "function.h5", **keywords)
-    assert splits_run == [1]
+    assert splits_run == [0, 2]
 
 
 def test_a_learned_index_keeps_its_importances(tmp_path, splits_run):

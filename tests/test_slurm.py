@@ -81,7 +81,8 @@ def test_an_array_evaluates_each_network(cluster):
 
 
 def test_the_last_job_of_a_scaling_study_collects_the_others(cluster):
-    cluster.await_end(cluster.submit("scaling", "--", "1,2", "study", "predict", "karate", "--index", "ra"))
+    cluster.await_end(job := cluster.submit("scaling", "--", "1,2:2", "study", "predict", "karate", "--index", "ra"))
+    assert "NumNodes=2" in cluster.run("scontrol", "show", "job", str(int(job) - 1)).stdout
     study = hpclp.load(cluster.folder / "study" / "scaling.h5")
     assert study.groups["runs"]["ranks"].tolist() == [1, 1, 1, 2, 2, 2]
     assert "already holds runs" in cluster.run("slurm/submit", "scaling", "--", "1,2", "study", "info", "karate").stderr

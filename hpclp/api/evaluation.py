@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, running
 from hpclp.api.functions import implements
-from hpclp.api.resuming import Resumption
+from hpclp.api.resuming import Checkpoint
 from hpclp.api.training import note_features, parameter_values, settings_of, training_of
 from hpclp.base import defaults
 from hpclp.base.arrays import Array
@@ -24,7 +24,7 @@ from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
 from hpclp.options.jobs import EVALUATE, SPLIT, EvaluateKeywords, SplitKeywords
 from hpclp.results.result import Result
-from hpclp.results.split_files import write_splits
+from hpclp.results.split_files import export_splits, new_split_folder
 
 
 @implements(EVALUATE)
@@ -54,7 +54,7 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
 
         summary = Summary(call.options["metric"], call.options["against"])
         summary.check_metric(measuring.top, measuring.per_vertex, call.has("negatives"))
-        resumption = Resumption(call, call.options["resume"], len(sources), index)
+        checkpoint = Checkpoint(call, len(sources))
         described: list[dict[str, Any]] = []
         names: dict[str, None] = {}
         for label, (_, source) in zip(labels, sources, strict=True):
@@ -67,7 +67,7 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
             variants = variants_of(indices, values)
             summary.check_against(variants)
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})
-            journal = resumption.journal(whole, variants, given)
+            journal = checkpoint.begin(whole, variants, given)
             summary.add(described[-1]["name"], variants, *evaluate_graph(whole, variants, splits, measuring, journal))
         # The splits' figures do not depend on the last two, so a resumed run may change them.
         call.parameters |= {"index": ",".join(names), "metric": summary.metric, "against": summary.against}
@@ -78,19 +78,26 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
         note_features(call)
         call.emit(summary.table())
         result = call.finish(described[0])
-        resumption.finish()
+        checkpoint.finish()
         return result
 
 
 @implements(SPLIT)
 def split(graph: Any, folder: File | None = None, **options: Unpack[SplitKeywords]) -> Result:
-    """Writes the splits that `evaluate` would use into a new folder, as `1-train.tsv`, `1-probe.tsv` and so on."""
+    """The splits that `evaluate` would use, for a model outside hpclp.
+
+    They go into a new folder as `1-train.tsv`, `1-probe.tsv` and so on. Without a folder they stay in memory, and the
+    result's `splits()` gives them as arrays.
+    """
     with running(SPLIT, graph, options) as call:
-        if (folder is None) == (call.options["output"] is None):
-            raise InputError("`split` needs one folder for its files. Give -o DIR")
-        folder, splitting = folder or call.options["output"], _splitting(call)
+        if folder is not None and call.options["output"] is not None:
+            raise InputError("give `split` its folder once, as the second argument or as output=")
+        folder, splitting = call.options["output"] if folder is None else folder, _splitting(call)
+        path = None if folder is None else new_split_folder(folder, call.ranks)
         graph, splits, _ = _planned(call, call.read(graph), splitting)
-        call.emit(write_splits(folder, splits, call.ranks, call.budget(graph)))
+        table, groups = export_splits(path, splits, call.options["seed"], call.ranks, call.budget(graph))
+        call.groups |= groups
+        call.emit(table)
         return call.finish(about_graph(graph))
 
 

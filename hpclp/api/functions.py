@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
+from hpclp.api.guard import guard_outputs
 from hpclp.api.launch import launch
 from hpclp.mpi.launcher import launched_size
 from hpclp.options.declaration import Command
@@ -34,13 +35,13 @@ def implements(command: Command) -> Callable[[Callable[Arguments, Value]], Calla
         def public(*values: Any, **keywords: Any) -> Any:
             command.refuse_unknown(keywords.keys() - argument_names)
             own = command.checked({name: keywords.pop(name) for name in ("ranks", "json") if name in keywords})
+            call = inspect.signature(function).bind(*values, **keywords)
             with _quietly() if keywords.get("quiet") else contextlib.nullcontext():
                 if own.get("ranks") in (None, launched_size()):
+                    guard_outputs(command, call)
                     result: Any = function(*values, **keywords)
                 else:
-                    result = launch(
-                        own["ranks"], command, public, inspect.signature(function).bind(*values, **keywords)
-                    )
+                    result = launch(own["ranks"], command, public, call)
             if own.get("json") and not result.rank:
                 print(as_json(result, with_rows=result.command == "split" or keywords.get("output") is None))
             return result

@@ -11,15 +11,15 @@ from hpclp.api.functions import implements
 from hpclp.base.arrays import MOST_VERTICES
 from hpclp.base.errors import InputError
 from hpclp.graph.names import ObjectNames
-from hpclp.inputs.files.opening import unpacked_name
+from hpclp.inputs.paths import unpacked_name
 from hpclp.inputs.synthetic import HIGHEST_DEGREE, Recipe
 from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import Progress
 from hpclp.options.declaration import File, real_number
 from hpclp.options.reading import CONVERT, GENERATE, ConvertKeywords, GenerateKeywords
+from hpclp.results.files import FileWriter
 from hpclp.results.graph_file import GraphWriter, open_graph_writer, write_graph
 from hpclp.results.result import Result
-from hpclp.results.writer import FileWriter
 
 _NAMES_PER_PIECE = 2**20
 
@@ -32,8 +32,6 @@ def convert(graph: Any, file: File, **options: Unpack[ConvertKeywords]) -> Resul
             raise InputError(f"a converted graph is an HDF5 file, so end the name {file} in .h5")
         with call.ranks.agreed():
             writer = cleanup.enter_context(GraphWriter(Path(file).expanduser())) if call.ranks.is_root else None
-            if writer and writer.would_replace(graph):
-                raise InputError(f"the output would replace the input {graph}. Give it another name")
         graph = call.read(graph)
         if isinstance(graph.names, ObjectNames):
             raise InputError("a converted graph's names are all integers or all text. Relabel the vertices first")

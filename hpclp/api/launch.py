@@ -19,9 +19,8 @@ from hpclp.mpi.library import MPI
 from hpclp.mpi.member import tell
 from hpclp.mpi.world import ranks_of
 from hpclp.options.declaration import Command, Role
-from hpclp.results.drafts import remove_abandoned
+from hpclp.results.files import Writer, remove_abandoned_drafts
 from hpclp.results.result import Result
-from hpclp.results.writer import Writer
 
 
 def launch(count: int, command: Command, function: Callable[..., Any], call: inspect.BoundArguments) -> Any:
@@ -40,7 +39,7 @@ def launch(count: int, command: Command, function: Callable[..., Any], call: ins
         return run_on_ranks(count, first, others, listeners)
     finally:
         if isinstance(output, str | os.PathLike):  # ranks that are ended from outside cannot tidy up
-            remove_abandoned(Path(output).expanduser().resolve())
+            remove_abandoned_drafts(Path(output).expanduser().resolve())
 
 
 def _replace(call: inspect.BoundArguments, change: Callable[[str, Any], Any]) -> None:

@@ -35,6 +35,7 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
             raise InputError("give --top or --per-vertex, not both")
         if per_vertex is None:
             top = call.parameters["top"] = top or defaults.TOP
+            call.sink.check_length(top)
         indices = find_indices(call.options["index"])
         if len(indices) > 1:
             raise InputError("`predict` ranks by one index. `score` and `evaluate` take several")
@@ -76,7 +77,6 @@ def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
         )
         graph = call.read(graph)
         with call.ranks.phase("read"):
-            call.spare_input(pairs)
             call.note_input("pairs", pairs)
             share = read_pairs(pairs, graph, "PAIRS", skip)
         training = training_of(call, graph, settings)

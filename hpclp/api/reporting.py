@@ -15,8 +15,7 @@ from hpclp.options.studies import REPORT, ReportKeywords
 from hpclp.reports.page import Report, report_of
 from hpclp.reports.plot import FORMATS
 from hpclp.results.files import WholeFile, make_folder
-from hpclp.results.hdf5 import load
-from hpclp.results.result import Result
+from hpclp.results.result import Result, load
 
 log = logging.getLogger("hpclp")
 

@@ -25,8 +25,7 @@ from hpclp.options.studies import REPRODUCE, ReproduceKeywords
 from hpclp.papers.experiments import published, reproduced_rows
 from hpclp.papers.tables import PARTS, Part, Row
 from hpclp.results.files import make_folder
-from hpclp.results.hdf5 import load
-from hpclp.results.result import Result
+from hpclp.results.result import Result, load
 
 _TIMED_LOUVAIN_RUNS = 3
 

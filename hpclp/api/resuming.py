@@ -1,49 +1,106 @@
-"""What makes two evaluations the same one, so that the second may use the splits that the first finished."""
+"""Checkpoints of an evaluation: each finished split is kept as a file, and a later run of the same one uses it.
 
+A split's file appears whole or not at all, so a run may die at any moment.
+"""
+
+import contextlib
 import hashlib
+import json
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hpclp import __version__
 from hpclp.api.call import Call
-from hpclp.api.function_digest import digest_of
-from hpclp.base.arrays import Array, edge_keys
+from hpclp.base.arrays import Array, Columns, edge_keys
 from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
-from hpclp.evaluation.evaluate import Journal
+from hpclp.base.words import counted
+from hpclp.evaluation.evaluate import Journal, SplitFigures
 from hpclp.indices.index import Variant
-from hpclp.indices.registry import IndexChoice, refusal
+from hpclp.indices.registry import refusal
 from hpclp.indices.training import Training
-from hpclp.results.result import CIRCUMSTANCES
-from hpclp.results.writer import FileWriter
+from hpclp.mpi.progress import note, warn
+from hpclp.options.declaration import spelling
+from hpclp.options.jobs import each_index, own_index_files
+from hpclp.results.files import make_folder, refuse_read_only
+from hpclp.results.result import CIRCUMSTANCES, Result, load
+
+_OWN_INDEX = "the code or the data of your own index"
 
 
-class Resumption:
-    """Gives each graph of a call its journal. Without an output file, that journal keeps nothing."""
+class Checkpoint(Journal):
+    """Rank 0 reads and writes the files, and the methods are collective.
 
-    def __init__(self, call: Call, resume: bool, graphs: int, index: IndexChoice) -> None:
-        self._call, self._checkpoint = call, None
-        output = call.ranks.broadcast(call.writer.path if isinstance(call.writer, FileWriter) else None)
-        if output is None:
-            if resume:
-                raise InputError("--resume needs -o, the output of the run to continue")
-            return
-        from hpclp.results.checkpoint import Checkpoint
+    The folder `OUTPUT.resume` belongs to one evaluation, and goes once the output is in place. The folder of `--keep`
+    stays, and holds any number of evaluations, each under a hash of all that its figures depend on.
+    """
 
-        self._checkpoint = Checkpoint(call.ranks, output, resume)
-        self._shared = {
-            "the version of hpclp": __version__,
-            "the number of graphs": graphs,
-            # Before any of them runs, since a function may change what it refers to.
-            "the code or the data of your own index": _own_indices(index) if call.ranks.is_root else None,
-        }
+    def __init__(self, call: Call, graphs: int) -> None:
+        self._call, self._ranks, self._graphs = call, call.ranks, graphs
+        resume, keep = call.options["resume"], call.options["keep"]
+        self._is_permanent = keep is not None
+        if resume and call.output is None and keep is None:
+            raise InputError("--resume needs -o, the output of the run to continue")
+        self._is_used = self._is_permanent or call.output is not None
+        self._folder = Path(keep if self._is_permanent else f"{call.output}.resume").expanduser()
+        self._graph, self._prefix = 0, ""
+        self._identity: dict[str, Any] = {}
+        self._saved: dict[int, SplitFigures] = {}
+        self._repeated: int | None = None
+        """The kept split that has to come out the same again before the others are trusted."""
+        is_afresh = self._is_used and not (resume or self._is_permanent)
+        self._is_stale = is_afresh and self._ranks.is_root and any(self._folder.glob("graph-*.h5"))
+        if self._is_stale:
+            warn(self._ranks, f"Starting afresh. To use the splits in {self._folder}, stop now and give --resume.")
+        with self._ranks.agreed():
+            if self._is_permanent and self._ranks.is_root:
+                make_folder(self._folder)
+                refuse_read_only(self._folder)
 
-    def journal(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, Array]) -> Journal:
-        """`pairs` holds this rank's share of the probe and the negatives, where they are given. Collective."""
-        if self._checkpoint is None:
+    def begin(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, Array]) -> Journal:
+        """Turns to the next graph. `pairs` has this rank's share of the probe and the negatives, if they are given."""
+        if not self._is_used:
             return Journal()
+        self._graph += 1
+        self._identity, self._saved = self._identity_of(whole, variants, pairs), {}
+        digest = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:16]
+        self._prefix = f"graph-{digest if self._is_permanent else self._graph}-split-"
+        with self._ranks.agreed():
+            if self._ranks.is_root and not self._is_stale:
+                for file in self._folder.glob(f"{self._prefix}*.h5"):
+                    self._take(file)
+        # No hash covers all that a Python function may depend on, such as a model, a global or a file that it reads.
+        has_function = any(not isinstance(index, str) for index in each_index(self._call.options["index"]))
+        self._repeated = min(self._saved) if has_function and self._saved else None
+        if self._saved:
+            check = "" if self._repeated is None else ", of which one is repeated to check your own index"
+            finished = counted(len(self._saved), "finished split")
+            note(self._ranks, f"{whole.graph.origin.name}: resuming after {finished}{check}.")
+        return self
+
+    def recall(self, number: int) -> SplitFigures | None:
+        return self._ranks.broadcast(None if number == self._repeated else self._saved.get(number))
+
+    def record(self, number: int, figures: SplitFigures) -> None:
+        with self._ranks.phase("write"), self._ranks.agreed():
+            if number == self._repeated:
+                if not _are_alike(figures.metrics, self._saved[number].metrics):
+                    raise self._refusal([_OWN_INDEX])
+                self._repeated = None
+            elif self._ranks.is_root and self._repeated is None:  # The splits of two functions must never mix.
+                self._save(number, figures)
+
+    def finish(self) -> None:
+        """Call it once the output is in place."""
+        if self._is_used and not self._is_permanent and self._ranks.is_root:
+            self._remove()
+
+    def _identity_of(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, Array]) -> dict[str, Any]:
+        """All that the figures of a split depend on, by the names that users know."""
         graph, labels = whole.graph, whole.settings.labels
         options = {name: value for name, value in self._call.parameters.items() if name not in CIRCUMSTANCES}
         # Files count by what they hold, not by their names.
@@ -51,31 +108,69 @@ class Resumption:
         options["communities"] = None if labels is None else hashlib.sha256(labels.tobytes()).hexdigest()
         options["index"] = [variant.index.name for variant in variants]
         times = None if graph.times is None else graph.arc_hashes(salt_for("times")) + graph.times.astype(np.uint64)
-        identity = {f"--{name.replace('_', '-')}": value for name, value in options.items()} | {
+        identity = {spelling(name): value for name, value in options.items()} | {
             "the graph": [graph.fingerprint, None if times is None else self._sum_of_hashes(times)],
             "the indices that --memory leaves out": [
                 variant.index.name for variant in variants if refusal(variant.index, graph, whole.budget)
             ],
+            "the version of hpclp": __version__,
+            "the number of graphs": None if self._is_permanent else self._graphs,
+            _OWN_INDEX: _digest_of_code(self._call.options["index"]),
         }
-        self._checkpoint.begin(graph.origin.name, identity | self._shared)
-        return self._checkpoint
-
-    def finish(self) -> None:
-        """Call it once the output is in place."""
-        if self._checkpoint is not None:
-            self._checkpoint.remove()
+        return json.loads(json.dumps(identity))
 
     def _sum_of_hashes(self, words: Array) -> int:
         """The same for any order of the words, and however the ranks share them."""
-        return int(self._call.ranks.sum(hashes(words, salt_for("resume")).sum(keepdims=True))[0])
+        return int(self._ranks.sum(hashes(words, salt_for("resume")).sum(keepdims=True))[0])
+
+    def _take(self, file: Path) -> None:
+        try:
+            part = load(file)
+        except InputError as error:
+            warn(self._ranks, f"{error}. That split is done again.")
+            return
+        then, now = part.facts["run"], self._identity
+        if changed := [name for name in now | then if then.get(name) != now.get(name)]:
+            raise self._refusal(changed)
+        self._saved[int(file.stem.removeprefix(self._prefix)) - 1] = SplitFigures(part.table, **part.groups)
+
+    def _refusal(self, changed: list[str]) -> InputError:
+        cure = "give --keep another folder" if self._is_permanent else "leave out --resume"
+        return InputError(
+            f"cannot continue the run in {self._folder}, which differs from this one in {', '.join(changed)}. "
+            f"Repeat that run's command, or {cure} to start afresh"
+        )
+
+    def _save(self, number: int, figures: SplitFigures) -> None:
+        if self._is_stale:  # This waits until now so that a run that is refused or stopped at once costs nothing.
+            self._remove()
+            self._is_stale = False
+        make_folder(self._folder)
+        groups = dict(vars(figures))
+        part = Result("resume", groups.pop("metrics"), {}, {}, self._ranks.size, {}, 0, {"run": self._identity}, groups)
+        part.save(self._folder / f"{self._prefix}{number + 1}.h5")
+
+    def _remove(self) -> None:
+        for file in self._folder.glob("graph-*.h5"):
+            file.unlink(missing_ok=True)
+        for draft in self._folder.glob(".graph-*.draft"):
+            shutil.rmtree(draft, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self._folder.rmdir()
 
 
-def _own_indices(choice: IndexChoice) -> list[str]:
-    digests = []
-    for item in [choice] if isinstance(choice, str) or callable(choice) else choice:
-        if callable(item):
-            digests.append(digest_of(item))
-        else:
-            files = (Path(name.strip().rpartition(":")[0]) for name in item.split(",") if ":" in name)
-            digests += [hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()]
-    return digests
+def _digest_of_code(indices: Any) -> str:
+    """A hash of the files of own indices, and of the instructions and the constants of own functions."""
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, own_index_files(indices)):
+        digest.update(file.read_bytes())
+    for code in filter(None, (getattr(index, "__code__", None) for index in each_index(indices))):
+        constants = [value for value in code.co_consts if isinstance(value, int | float | str)]
+        digest.update(repr((code.co_code, code.co_names, constants)).encode())
+    return digest.hexdigest()
+
+
+def _are_alike(one: Columns, other: Columns) -> bool:
+    """Up to the rounding of sums whose order may differ between two machines."""
+    numbers = (name for name, values in one.items() if values.dtype != object)
+    return all(np.allclose(one[name], other[name], rtol=1e-12, atol=0, equal_nan=True) for name in numbers)

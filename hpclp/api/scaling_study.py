@@ -26,8 +26,7 @@ from hpclp.options.declaration import Command, File, whole_number
 from hpclp.options.parser import parse
 from hpclp.options.studies import SCALING, ScalingKeywords
 from hpclp.results.files import make_folder
-from hpclp.results.hdf5 import load
-from hpclp.results.result import Result
+from hpclp.results.result import Result, load
 from hpclp.results.scaling import TimedRun, study_of, warnings_about
 from hpclp.results.writers import open_writer
 

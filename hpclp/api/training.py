@@ -22,7 +22,7 @@ from hpclp.jobs.communities import community_summary
 from hpclp.jobs.importances import leading_features
 from hpclp.jobs.sketch import sketch_of
 from hpclp.mpi.progress import note
-from hpclp.results.result import Result
+from hpclp.results.result import Result, load
 
 _PARAMETERS = ("alpha", "delta", "epsilon")
 
@@ -95,8 +95,6 @@ def _given_labels(call: Call, graph: Graph, unseen: Sequence[str] | None) -> Arr
 def _rows_of_labels(source: Any, unseen: Sequence[str] | None) -> Any:
     source = source.written_to or source if isinstance(source, Result) else source
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".h5", ".hdf5"):
-        from hpclp.results.hdf5 import load
-
         source = load(source)
     if not isinstance(source, Result):
         return source

@@ -1,6 +1,7 @@
 """The `hpclp` program."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,8 @@ def _run(command: Command, arguments: list[str], options: dict[str, Any]) -> Non
         function(*arguments, **{"output": "report.html"} | options)
         return
     file = options.get("output")
+    if command.name == "split" and not file:
+        raise InputError("`split` needs a folder for its files. Give -o DIR")
     if command.name in _STREAMED and not file and not options.get("json"):
         options["output"] = Printer()
     result = function(arguments, **options) if command.name == "scaling" else function(*arguments, **options)
@@ -68,8 +71,10 @@ def main() -> None:
     if speaks:
         log.addHandler(NoteHandler())
         log.setLevel(logging.INFO)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a letter of a name.
     else:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123 (so that --help appears once)
+        sys.stdout = open(os.devnull, "w", errors="ignore")  # noqa: SIM115, PTH123 (so that --help appears once)
     try:
         sys.exit(program.main(prog_name="hpclp", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

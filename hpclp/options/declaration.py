@@ -57,6 +57,8 @@ class Option:
     opposite_of: str | None = None
     """This flag only sets that other one to False, as `--undirected` does for `--directed`."""
     python_only: bool = False
+    files: Callable[[Any], Iterable[Any]] | None = None
+    """The files that a value stands for, where that is not the value itself, so that no output replaces an input."""
 
     @property
     def description(self) -> str:
@@ -74,7 +76,10 @@ def flag(help: str, *, default: bool | None = False, **details: Any) -> Option:
 class Command:
     name: str
     arguments: str
-    """As in a usage line: `GRAPH PAIRS`. `GRAPH...` is one or more, and `[NAME]...` is any number."""
+    """As in a usage line: `GRAPH PAIRS`. `GRAPH...` is one or more, and `[NAME]...` is any number.
+
+    A word that starts with `OUT` is written, and the others are read.
+    """
     keywords: Any
     """The TypedDict of its options. Its docstring is the command's text in `--help`."""
     example: str

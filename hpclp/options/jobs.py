@@ -1,6 +1,7 @@
 """The commands that work on a graph, and their options."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from hpclp.base import defaults
@@ -22,7 +23,20 @@ _HIGHEST_EPSILON = 1e6
 
 def _index_option(default: str) -> Option:
     text = "The indices, such as ra, cn-w, local, all or file.py:function."
-    return Option("NAMES", text, default=default, role=Role.UNRECORDED)
+    return Option("NAMES", text, default=default, role=Role.UNRECORDED, files=own_index_files)
+
+
+def own_index_files(indices: Any) -> list[Path]:
+    """The files of the indices that are named as `file.py:function`."""
+    names = (name.strip() for item in each_index(indices) if isinstance(item, str) for name in item.split(","))
+    return [Path(name.rpartition(":")[0]) for name in names if ":" in name]
+
+
+def each_index(indices: Any) -> list[Any]:
+    """The texts, functions and objects that a value of `index` holds."""
+    if isinstance(indices, Mapping):
+        return list(indices.values())
+    return list(indices) if isinstance(indices, Iterable) and not isinstance(indices, str) else [indices]
 
 
 def _index_parameter(metavar: str, text: str, default: float, highest: float, *words: str) -> Option:
@@ -95,7 +109,10 @@ class CommunitiesKeywords(LouvainKeywords, SeedKeywords, InfoKeywords, total=Fal
 
 
 class PredictKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
-    """The likeliest missing links, best first."""
+    """The likeliest missing links, best first.
+
+    -o also takes a .graphml file, or DIR/ for Parquet parts that the ranks write themselves.
+    """
 
     index: Annotated[Indices, _index_option(defaults.INDEX)]
     top: Annotated[
@@ -161,14 +178,32 @@ class EvaluateKeywords(SplittingKeywords, IndexKeywords, CommunitiesKeywords, to
         Option("INDEX", "Test every row against this one.", shown_default="each graph's best", role=Role.UNRECORDED),
     ]
     resume: Annotated[bool, flag("Continue the interrupted run whose output is -o.", role=Role.UNRECORDED)]
+    keep: Annotated[
+        File | None,
+        Option("DIR", "Keep the finished splits in this folder for good, and use those that match.", role=Role.OUTPUT),
+    ]
 
 
 class SplitKeywords(SplittingKeywords, SeedKeywords, ReadingKeywords, RunKeywords, total=False):
     """Write the splits that evaluate would use, for a baseline outside hpclp."""
 
-    output: Annotated[File | None, Option("DIR", "The folder for the files.", role=Role.OUTPUT, short="-o")]
+    output: Annotated[
+        File | None,
+        Option(
+            "DIR",
+            "The folder for the files.",
+            role=Role.OUTPUT,
+            short="-o",
+            files=lambda folder: [Path(folder, name) for name in ("vertices.tsv", "1-train.tsv", "1-probe.tsv")],
+        ),
+    ]
     negatives: Annotated[
-        Literal["degree"] | None, Option("degree", "Also write the non-edges of the hard test.", one_of("degree"))
+        Any,
+        Option(
+            "FILE|degree",
+            "Also write these non-edges, and the pairs to be scored, shuffled and unlabelled.",
+            role=Role.INPUT,
+        ),
     ]
 
 

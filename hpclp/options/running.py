@@ -1,9 +1,17 @@
 """The options that say where a command runs and where its result goes."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from hpclp.base import defaults
 from hpclp.options.declaration import File, Option, Role, flag, whole_number
+
+
+def names_a_folder(output: File) -> bool:
+    """A Path drops its last slash, so a folder that exists needs none."""
+    path = Path(output).expanduser()
+    return os.fspath(output).endswith(os.sep) or (not path.suffix and path.is_dir())
 
 
 class SeedKeywords(TypedDict, total=False):
@@ -13,7 +21,13 @@ class SeedKeywords(TypedDict, total=False):
 class OutputKeywords(TypedDict, total=False):
     output: Annotated[
         File | None,
-        Option("FILE", "Write the result to a .h5, .csv, .tsv or .parquet file.", role=Role.OUTPUT, short="-o"),
+        Option(
+            "FILE",
+            "Write the result to a .h5, .csv, .tsv, .parquet or .xlsx file.",
+            role=Role.OUTPUT,
+            short="-o",
+            files=lambda output: [Path(output, "part-00000-00000.parquet") if names_a_folder(output) else output],
+        ),
     ]
 
 

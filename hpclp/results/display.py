@@ -1,20 +1,24 @@
 """Results for people to read: on a terminal, in a log or in a notebook."""
 
-import io
 import json
 import sys
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hpclp.base.arrays import Columns
 from hpclp.base.words import counted
+from hpclp.evaluation.comparison import parameter_columns
 from hpclp.jobs.output import joined
 from hpclp.mpi import progress
-from hpclp.results.papers import Sheet, sheets_of
-from hpclp.results.result import Result, height
-from hpclp.results.writer import Writer
+from hpclp.papers.tables import paper_tables
+from hpclp.results.files import Writer
+from hpclp.results.tables import cell_text, height, laid_out, rows_of, tab_separated
+from hpclp.results.tables import printable as printable
+
+if TYPE_CHECKING:
+    from hpclp.results.result import Result
 
 _PREVIEW_ROWS = 30
 # A longer table is for a program to read, so it is printed as it arrives, separated by tabs.
@@ -31,44 +35,36 @@ class Printer(Writer):
     def append(self, rows: Columns) -> None:
         self._waiting.append(rows)
         if self._is_streaming or sum(map(height, self._waiting)) > _MOST_ALIGNED_ROWS:
-            from hpclp.results.writers import write_delimited
-
-            text = io.BytesIO()  # Polars would turn a closed pipe into an error of no known kind
-            write_delimited(joined(self._waiting), text, "\t", header=not self._is_streaming)
             with progress.display.cleared():
-                sys.stdout.buffer.write(text.getbuffer())
+                sys.stdout.write(tab_separated(joined(self._waiting), header=not self._is_streaming))
                 sys.stdout.flush()
             self._waiting, self._is_streaming = [], True
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: "Result") -> None:
         if not self._is_streaming:
             print(aligned(joined(self._waiting), result.command), flush=True)
 
 
-def aligned(table: Columns, command: str, html: bool = False) -> str:
-    from tabulate import tabulate
-
+def aligned(table: Columns, command: str = "", html: bool = False) -> str:
+    """A table as its command shows it."""
     if command == "reproduce":
-        return "\n\n".join(sheet_text(sheet, "html" if html else "plain") for sheet in sheets_of(table))
+        return "\n\n".join(part.text("html" if html else "plain") for part in paper_tables(rows_of(table)))
     names = filled_columns(table)
-    cells = {name: [_cell(value, name, command) for value in table[name].tolist()] for name in names}
+    metrics = set(names) - set(parameter_columns(table)) if command == "evaluate" else set()
+    columns = [[_cell(value, name, command, name in metrics) for value in table[name].tolist()] for name in names]
     if command == "info":
-        facts = [(name.replace("_", " "), values[0]) for name, values in cells.items() if values]
-        return str(tabulate(facts, tablefmt="html" if html else "plain", disable_numparse=True))
-    sides = ["left" if table[name].dtype == object else "right" for name in names] if height(table) else None
-    return str(tabulate(cells, names, "html" if html else "plain", disable_numparse=True, colalign=sides))
+        facts = [[name.replace("_", " "), cells[0]] for name, cells in zip(names, columns, strict=True) if cells]
+        return laid_out([], facts, ["left", "left"], html)
+    sides = ["left" if table[name].dtype == object else "right" for name in names]
+    return laid_out(list(map(printable, names)), list(map(list, zip(*columns, strict=True))), sides, html)
 
 
-def sheet_text(sheet: Sheet, style: str) -> str:
-    """A part of a reproduction with its heading and notes, in one of tabulate's styles."""
-    from tabulate import tabulate
-
-    sides = ["left"] * 2 + ["right"] * (len(sheet.header) - 2) if sheet.cells else None
-    table = tabulate(sheet.cells, sheet.header, style, disable_numparse=True, colalign=sides)
-    if style == "html":
-        notes = "".join(f"<p>{escape(note)}</p>" for note in sheet.notes)
-        return f"<h4>{escape(sheet.part.heading)}</h4>{_boxed(table)}{notes}"
-    return ("\n" if style == "plain" else "\n\n").join([sheet.part.heading, table, *sheet.notes])
+def _cell(value: Any, column: str, command: str, is_metric: bool) -> str:
+    if command == "scaling":
+        return cell_text(value, ".4f" if "seconds" in column else ".2f")
+    if is_metric and isinstance(value, float):
+        return cell_text(value, ".2g" if 0 < value < 0.001 else ".4f")
+    return cell_text(value)
 
 
 def filled_columns(table: Columns) -> list[str]:
@@ -78,7 +74,7 @@ def filled_columns(table: Columns) -> list[str]:
     ]
 
 
-def headline(result: Result) -> str:
+def headline(result: "Result") -> str:
     """One line on what was run, and how long it took."""
     parameters, parts = result.parameters, _graphs(result)
     if result.facts.get("missing"):
@@ -99,7 +95,7 @@ def headline(result: Result) -> str:
     return "; ".join(parts)
 
 
-def _graphs(result: Result) -> list[str]:
+def _graphs(result: "Result") -> list[str]:
     if (count := height(result.groups.get("graphs", {}))) > 1:
         return [f"{count} graphs"]
     if "runs" in result.groups and np.ptp(edges := result.groups["runs"]["edges"]):
@@ -108,44 +104,26 @@ def _graphs(result: Result) -> list[str]:
     return [f"{printable(graph['name'])}: {graph['vertices']:,} vertices, {graph['edges']:,} edges"] if graph else []
 
 
-def preview(result: Result, html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
-    most = len(result) if result.command == "reproduce" else most  # its rows make sense only as whole tables
-    shown = aligned({name: values[:most] for name, values in result.table.items()}, result.command, html)
-    lines = [f"{result.command}{' of' if result.graph else ':'} {headline(result)}."] * titled
+def preview(result: "Result", html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
+    title = f"{result.command}{' of' if result.graph else ':'} {headline(result)}." if titled else ""
     if result.written_to:
-        lines, shown = [*lines, f"The rows are in {result.written_to}."], ""
-    elif len(result) > most:
-        lines.append(f"The first {most:,} of {len(result):,} rows:")
-    if html and result.command != "reproduce":  # whose tables each have a box of their own
-        shown = _boxed(shown)
-    return f"<p>{escape(' '.join(lines))}</p>{shown}" if html else "\n".join([*lines, shown])
+        return _captioned([title, f"The rows are in {printable(result.written_to)}."], "", html)
+    most = len(result) if result.command == "reproduce" else most  # Its rows make sense only as whole tables.
+    return table_preview(result.table, html, title, result.command, most)
 
 
-def as_json(result: Result, with_rows: bool) -> str:
+def table_preview(table: Columns, html: bool, title: str = "", command: str = "", most: int = _PREVIEW_ROWS) -> str:
+    shown = aligned({name: values[:most] for name, values in table.items()}, command, html)
+    cut = f"The first {most:,} of {height(table):,} rows:" if height(table) > most else ""
+    return _captioned([title, cut], shown, html)
+
+
+def _captioned(sentences: list[str], table: str, html: bool) -> str:
+    caption = " ".join(filter(None, sentences))
+    return f"<p>{escape(caption)}</p>{table}" if html else f"{caption}\n{table}".strip("\n")
+
+
+def as_json(result: "Result", with_rows: bool) -> str:
     record = {name: getattr(result, name) for name in ("command", "graph", "ranks", "parameters", "seconds")}
     record |= {"peak_memory": result.peak_memory, **result.facts}
     return json.dumps(record | ({"rows": result.rows()} if with_rows else {}), default=str)
-
-
-def printable(name: object) -> str:
-    """A name must not steer a terminal, or break the XML of a figure."""
-    text = str(name)
-    return text if text.isprintable() else repr(text)
-
-
-def _boxed(table: str) -> str:
-    """A long or wide table scrolls. The style is inline, since a notebook has no style sheet of ours."""
-    return f'<div style="max-height: 32rem; overflow: auto">{table}</div>'
-
-
-def _cell(value: Any, column: str, command: str) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, float):
-        return printable(value)
-    if value != value:
-        return ""
-    if command == "scaling":
-        return f"{value:.{4 if 'seconds' in column else 2}f}"
-    is_metric = command == "evaluate" and column not in ("alpha", "delta", "epsilon")
-    return f"{value:.4f}" if is_metric and not 0 < value < 0.001 else f"{value:.{2 if is_metric else 6}g}"

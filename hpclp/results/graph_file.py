@@ -14,13 +14,13 @@ from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
 from hpclp.inputs.formats.converted import FORMAT_VERSION
-from hpclp.inputs.listing import PAIR
+from hpclp.inputs.options import PAIR
 from hpclp.jobs.output import WRITTEN_ROWS, rows_per_piece
 from hpclp.mpi.memory import Budget
+from hpclp.results.files import FileWriter
 from hpclp.results.hdf5 import Hdf5Writer, extend_dataset
-from hpclp.results.pieces import gathered_in_pieces
-from hpclp.results.writer import FileWriter
-from hpclp.results.writers import write_delimited
+from hpclp.results.sink import gathered_in_pieces
+from hpclp.results.tables import write_delimited
 
 _CHUNK_ROWS = 2**15
 

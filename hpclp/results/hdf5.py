@@ -14,12 +14,13 @@ import numpy as np
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.graph.names import TextColumn
-from hpclp.results.result import Result
-from hpclp.results.writer import FileWriter
-from hpclp.results.writers import as_strings
+from hpclp.results.files import FileWriter
+from hpclp.results.tables import as_strings, encodable
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from hpclp.results.result import Result
 
 FORMAT_VERSION = 1
 
@@ -30,10 +31,8 @@ _RECORDS = ("parameters", "graph", "seconds", "facts")
 
 
 class Hdf5Writer(FileWriter):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        with self.reporting_failure():
-            self._file = _create_hdf5(self.draft)
+    def make_draft(self) -> None:
+        self._file = _create_hdf5(self.draft)
 
     def __exit__(self, *error: object) -> None:
         with contextlib.suppress(OSError, RuntimeError):  # closing fails again on a full disk
@@ -45,7 +44,7 @@ class Hdf5Writer(FileWriter):
         for name, values in rows.items():
             extend_dataset(table, name, _storable(values), _LARGEST_CHUNK)
 
-    def write_rest(self, result: Result) -> None:
+    def write_rest(self, result: "Result") -> None:
         attributes = self._file.attrs
         attributes.update(format_version=FORMAT_VERSION, kind="result", version=result.version, command=result.command)
         attributes.update(ranks=result.ranks, peak_memory=result.peak_memory)
@@ -57,7 +56,7 @@ class Hdf5Writer(FileWriter):
             "fingerprint": result.graph.get("fingerprint"),
         }.items():
             if value is not None and name not in attributes:
-                attributes[name] = value if isinstance(value, str | float) or _is_int64(value) else json.dumps(value)
+                attributes[name] = _attribute(value)
         for name, table in result.groups.items():
             _write_group(self._file, name, table)
         self._file.close()
@@ -88,33 +87,35 @@ def _create_hdf5(draft: Path) -> h5py.File:
     return h5py.File(h5py.h5f.create(os.fsencode(draft), fcpl=creation, fapl=access))
 
 
-def load(file: str | os.PathLike[str]) -> Result:
-    """Reads a result that was saved as HDF5."""
-    path = Path(file).expanduser()
+def read_result(path: Path) -> dict[str, Any]:
+    """The fields of the Result that a file holds."""
     try:
-        with h5py.File(path, "r", locking=False) as root:
+        # Through a file object, HDF5 takes no lock, and does not mind that h5py has the file open in another way.
+        with path.open("rb") as file, h5py.File(file, "r") as root:
             attributes = root.attrs
             if attributes.get("kind") != "result":
                 raise InputError(f"{path} is not a result of hpclp")
             if attributes["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by hpclp {attributes['version']}. Upgrade hpclp to read it")
             groups = {name: _read_group(group) for name, group in root.items()}
-            return Result(
-                command=attributes["command"],
-                table=groups.pop("table"),
-                ranks=int(attributes["ranks"]),
-                peak_memory=int(attributes["peak_memory"]),
-                groups=groups,
-                version=attributes["version"],
+            return {
+                "table": groups.pop("table"),
+                "groups": groups,
+                **{name: attributes[name] for name in ("command", "version")},
+                **{name: int(attributes[name]) for name in ("ranks", "peak_memory")},
                 **{name: json.loads(attributes[name]) for name in _RECORDS},
-            )
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else "it is not an HDF5 file, or it is damaged"
+            }
+    except (OSError, KeyError, RuntimeError) as error:
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else "it is not an HDF5 file, or it is damaged"
         raise InputError(f"cannot read {path}: {cause}") from error
 
 
-def _is_int64(value: Any) -> bool:
-    return isinstance(value, int) and abs(value) < 2**63
+def _attribute(value: Any) -> Any:
+    if isinstance(value, str) and "\0" not in value:
+        return encodable(value)
+    is_number = isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
+    return value if is_number else json.dumps(value)
 
 
 def _write_group(root: h5py.Group, name: str, table: Columns) -> None:
@@ -128,12 +129,19 @@ def _storable(values: Array | TextColumn) -> Array:
         if values.names.longest <= _LONGEST_PADDED:
             return values.converted(_padded_to(values.names.longest))
         values = np.asarray(values)
-    return np.array(as_strings(values), h5py.string_dtype()) if values.dtype == object else values
+    return np.array(_without_nul(as_strings(values)), h5py.string_dtype()) if values.dtype == object else values
 
 
 @functools.cache
 def _padded_to(length: int) -> Callable[["pl.Series"], Array]:
-    return lambda text: np.array(list(map(str.encode, text.to_list())), h5py.string_dtype(length=length))
+    return lambda text: np.array(list(map(str.encode, _without_nul(text.to_list()))), h5py.string_dtype(length=length))
+
+
+def _without_nul(strings: list[str]) -> list[str]:
+    if "\0" in "".join(strings):
+        name = next(text for text in strings if "\0" in text)
+        raise InputError(f"HDF5 cannot hold the NUL in the name {name!r}. Rename it, or write a .parquet file")
+    return strings
 
 
 def _read_group(group: h5py.Group) -> Columns:

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from hpclp.base.arrays import Array, Columns
+from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.evaluation import comparison
-from hpclp.results.writer import FileWriter
 
 if TYPE_CHECKING:
     from hpclp.results.result import Result
@@ -23,14 +22,6 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
-
-
-class LatexWriter(FileWriter):
-    def write_rows(self, rows: Columns) -> None:
-        """The table is written whole, from the finished result."""
-
-    def write_rest(self, result: "Result") -> None:
-        self.draft.write_text(latex_table(result), encoding="utf-8")
 
 
 def latex_table(result: "Result") -> str:

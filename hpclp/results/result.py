@@ -1,20 +1,86 @@
 """What every job returns."""
 
-import math
 import os
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
 
 from hpclp import __version__
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
+from hpclp.results.display import preview, table_preview
+from hpclp.results.tables import frame_of
+from hpclp.results.tables import height as height
+from hpclp.results.tables import rows_of as rows_of
+from hpclp.results.writers import open_writer
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
     import polars as pl
 
 # The parameters that tell how a job was run. Its table does not depend on them.
 CIRCUMSTANCES = ("memory", "cores", "compiling")
+
+
+class Table(dict[str, Array]):
+    """Columns by name, which a notebook shows as a table."""
+
+    def __repr__(self) -> str:
+        return table_preview(self, html=False)
+
+    def _repr_html_(self) -> str:
+        return table_preview(self, html=True)
+
+    def rows(self) -> list[dict[str, Any]]:
+        return rows_of(self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self)
+
+    def to_polars(self) -> "pl.DataFrame":
+        return frame_of(self)
+
+
+class Groups(dict[str, Columns]):
+    """Tables by name, which a notebook shows one under the other."""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table_preview(table, False, f"{name}.", most=5) for name, table in self.items())
+
+    def _repr_html_(self) -> str:
+        return "".join(table_preview(table, True, f"{name}.", most=5) for name, table in self.items())
+
+
+class Rows(list[dict[str, Any]]):
+    """A list of dictionaries that NetworkX cannot take for edges.
+
+    NetworkX would unpack each row into its keys, and silently add one edge between "source" and "target". A row cannot
+    tell that from a proper loop over its keys, so the list looks at who is asking.
+    """
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("networkx."):
+            raise TypeError("rows() gives dictionaries, which are no edges. Use the result's edges() or to_networkx()")
+        return super().__iter__()
+
+
+@dataclass(frozen=True)
+class SplitPairs:
+    """One split of `hpclp.split`, as arrays of names. All but `vertices` have the shape (m, 2)."""
+
+    vertices: Array
+    train: Array
+    probe: Array
+    negatives: Array | None = None
+    pairs: Array | None = None
+    """The probe and the negatives together, shuffled: what a model has to score."""
 
 
 @dataclass(eq=False, repr=False)
@@ -42,6 +108,10 @@ class Result:
     written_to: str | None = None
     """The file that took the rows as they were found, in which case they are not here."""
 
+    def __post_init__(self) -> None:
+        self.table = Table(self.table)
+        self.groups = Groups({name: Table(table) for name, table in self.groups.items()})
+
     def __getitem__(self, column: str) -> Array:
         if column not in self.table:
             raise KeyError(f"there is no column {column!r}. The columns are {', '.join(self.table)}")
@@ -63,13 +133,9 @@ class Result:
             raise AttributeError(f"this result has no {name!r}") from None
 
     def __repr__(self) -> str:
-        from hpclp.results.display import preview
-
         return preview(self)
 
     def _repr_html_(self) -> str:
-        from hpclp.results.display import preview
-
         return preview(self, html=True)
 
     @property
@@ -78,39 +144,54 @@ class Result:
 
     def rows(self) -> list[dict[str, Any]]:
         """The table as a list of dictionaries, with None for an empty cell."""
-        return rows_of(self.table)
+        return Rows(rows_of(self.table))
+
+    def edges(self, weight: str | None = None) -> list[tuple[Any, Any, float]]:
+        """The links as (source, target, score), for NetworkX's `add_weighted_edges_from`.
+
+        `weight` names the column of the third value, which is the first after `target` by default.
+        """
+        if self.written_to or "target" not in self.table:
+            raise InputError("edges() needs the rows of `predict` or `score`, made without `output=`")
+        weight = weight or self.columns[self.columns.index("target") + 1]
+        return list(zip(*(self[name].tolist() for name in ("source", "target", weight)), strict=True))
+
+    def splits(self) -> list[SplitPairs]:
+        """The splits that `hpclp.split` made, if it was given no folder to write them to."""
+        if "1-train" not in self.groups:
+            raise InputError("splits() needs a result of `hpclp.split` that was given no folder")
+        parts: dict[int, dict[str, Array]] = {}
+        for number, part in zip(self["split"].tolist(), self["part"], strict=True):
+            if part != "vertices":
+                parts.setdefault(number, {})[part] = np.column_stack(list(self.groups[f"{number}-{part}"].values()))
+        return [SplitPairs(self.groups["vertices"]["vertex"], **pairs) for pairs in parts.values()]
+
+    def to_networkx(self) -> "nx.Graph":
+        """The links of `predict` with the known edges around them. Each edge's `kind` tells them apart."""
+        from hpclp.results.network import to_networkx
+
+        return to_networkx(self)
 
     def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.table)
+        return Table(self.table).to_pandas()
 
     def to_polars(self) -> "pl.DataFrame":
-        from hpclp.results.writers import frame_of
-
         return frame_of(self.table)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes .h5, .csv, .tsv, .parquet or, for `evaluate`, .tex. Under MPI, it does nothing except on rank 0."""
-        from hpclp.results.writers import open_writer
-
+        """Writes a file of the kind that its name ends in. Under MPI, it does nothing except on rank 0."""
         if self.written_to:
             raise InputError(f"the rows went to {self.written_to}, so this result has none to save")
         if self.rank:
             return
         with open_writer(path, self.command) as writer:
+            writer.check_length(len(self))
             writer.append(self.table)
             writer.finish(self)
 
 
-def height(table: Columns) -> int:
-    return len(next(iter(table.values()), ()))
+def load(file: str | os.PathLike[str]) -> Result:
+    """Reads a result that was saved as HDF5."""
+    from hpclp.results.hdf5 import read_result
 
-
-def rows_of(table: Columns) -> list[dict[str, Any]]:
-    cells = ([None if _is_nan(cell) else cell for cell in column.tolist()] for column in table.values())
-    return [dict(zip(table, row, strict=True)) for row in zip(*cells, strict=True)]
-
-
-def _is_nan(cell: object) -> bool:
-    return isinstance(cell, float) and math.isnan(cell)
+    return Result(**read_result(Path(file).expanduser()))

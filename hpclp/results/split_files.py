@@ -1,62 +1,88 @@
-"""Splits as edge lists in a folder, for a baseline outside hpclp."""
+"""Splits for a model outside hpclp: as edge lists in a folder, or as tables in memory."""
 
-import contextlib
-import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hpclp.base.arrays import Array, Columns
+import numpy as np
+
+from hpclp.base.arrays import Array, Columns, edge_keys, key_pairs
+from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
 from hpclp.evaluation.splits import Split
 from hpclp.graph.names import Names
 from hpclp.jobs.output import rows_per_piece, table_of
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.memory import Budget
-from hpclp.results.files import make_folder
-from hpclp.results.pieces import gathered_in_pieces
-from hpclp.results.writers import open_writer
+from hpclp.options.declaration import File
+from hpclp.results.files import make_folder, refuse_read_only
+from hpclp.results.result import Result
+from hpclp.results.sink import Sink, gathered_in_pieces
+
+_SPLIT_FILE = re.compile(r"vertices\.tsv|\d+-(train|probe|negatives|pairs)\..*")
 
 
-def write_splits(
-    folder: str | os.PathLike[str], splits: Sequence[Callable[[], Split]], ranks: Ranks, budget: Budget
-) -> Columns:
-    """Returns a row per file. Collective."""
-    path, rows = Path(folder).expanduser(), []
+def new_split_folder(folder: File, ranks: Ranks) -> Path:
+    """Makes the folder, or checks that the one that is there has no file of a split. Collective."""
+    path = Path(folder).expanduser()
     with ranks.agreed():
         if ranks.is_root:
-            _make_empty_folder(path)
+            make_folder(path)
+            refuse_read_only(path)
+            if found := sorted(file.name for file in path.iterdir() if _SPLIT_FILE.fullmatch(file.name)):
+                raise InputError(
+                    f"{path} already holds splits, such as {found[0]}, which would mix with the new ones. "
+                    "Choose another folder"
+                )
+    return path
+
+
+def export_splits(
+    folder: Path | None, splits: Sequence[Callable[[], Split]], seed: int, ranks: Ranks, budget: Budget
+) -> tuple[Columns, dict[str, Columns]]:
+    """Returns a row for each part of each split, and without a folder also the parts by name. Collective."""
+    rows, groups = [], {}
     for number, make in enumerate(splits, 1):
         with ranks.phase("split"):
             split = make()
-        train = split.train
-        parts = {"train": train.own_edges(), "probe": split.probe.own_edges(), "negatives": split.negatives}
-        files = {f"{number}-{part}.tsv": (part, items) for part, items in parts.items() if items is not None}
-        if number == 1:  # the edges alone would leave out the isolated vertices, whose pairs are non-edges too
-            files = {"vertices.tsv": ("vertices", train.partition.own_vertices()[:, None]), **files}
-        for name, (part, items) in files.items():
+            # The edges alone would leave out the isolated vertices, whose pairs are non-edges too.
+            parts = {"vertices": split.train.partition.own_vertices()[:, None]} if number == 1 else {}
+            parts |= {"train": split.train.own_edges(), "probe": split.probe.own_edges()}
+            if split.negatives is not None:
+                both = np.concatenate([parts["probe"], split.negatives])
+                parts |= {
+                    "negatives": split.negatives,
+                    "pairs": _shuffled(both, salt_for(seed, "pairs", number), ranks),
+                }
+        for part, items in parts.items():
+            name = part if part == "vertices" else f"{number}-{part}"
+            file = None if folder is None else folder / f"{name}.tsv"
             with ranks.phase("write"):
-                count = _write_names(path / name, items, train.names, ranks, budget)
-            rows.append({"split": number, "part": part, "rows": count, "file": str(path / name)})
-    return table_of(rows)
+                table = _export(file, items, split.train.names, ranks, budget)
+            rows.append({"split": number, "part": part, "rows": int(ranks.sum(len(items)))})
+            if file is None:
+                groups[name] = table
+            else:
+                rows[-1]["file"] = str(file)
+    return table_of(rows), groups
 
 
-def _write_names(file: Path, rows: Array, names: Names, ranks: Ranks, budget: Budget) -> int:
-    """Writes every rank's vertices or pairs in rank order, a piece at a time, and returns their number. Collective."""
-    titles = ("vertex",) if rows.shape[1] == 1 else ("source", "target")
-    with contextlib.ExitStack() as cleanup:
-        with ranks.agreed():
-            writer = cleanup.enter_context(open_writer(file, "split")) if ranks.is_root else None
-        for piece in gathered_in_pieces(ranks, rows, rows_per_piece(budget, 2)):
-            with ranks.agreed():
-                if writer:
-                    writer.append(dict(zip(titles, map(names.column, piece.T), strict=True)))
-        with ranks.agreed():
-            if writer:
-                writer.publish()
-    return int(ranks.sum(len(rows)))
+def _shuffled(pairs: Array, salt: np.uint64, ranks: Ranks) -> Array:
+    """This rank's share of the pairs in the order of their hashes, which is the same on any number of ranks.
+
+    Each pair comes once, with its smaller end first, so that nothing tells a probe edge from a negative. Collective.
+    """
+    keys = edge_keys(pairs)
+    owners = (hashes(keys, salt) // np.uint64(2**63 // ranks.size + 1) // np.uint64(2)).astype(np.int64)
+    keys = np.unique(ranks.exchange(keys[np.argsort(owners)], np.bincount(owners, minlength=ranks.size))[0])
+    return key_pairs(keys[np.argsort(hashes(keys, salt), kind="stable")])
 
 
-def _make_empty_folder(path: Path) -> None:
-    make_folder(path)
-    if any(path.glob("*-train.*")):
-        raise InputError(f"{path} already holds splits, which would mix with the new ones. Choose another folder")
+def _export(file: Path | None, items: Array, names: Names, ranks: Ranks, budget: Budget) -> Columns:
+    """Every rank's vertices or pairs by name, in rank order. They go to the file, or else come back. Collective."""
+    titles = ("vertex",) if items.shape[1] == 1 else ("source", "target")
+    with Sink(ranks, file, "split") as sink:
+        for piece in gathered_in_pieces(ranks, items, rows_per_piece(budget, 2)):
+            sink.append(dict(zip(titles, map(names.column, piece.T), strict=True)))
+        sink.finish(Result("split", {}, {}, {}, ranks.size, {}, 0))
+        return sink.table()
