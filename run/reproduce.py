@@ -2,7 +2,7 @@
 
     mpirun -n 4 python run/reproduce.py reproduction --dense-limit 600
 
-Each evaluation is kept in the folder, so the same command continues an interrupted run.
+Each finished split is kept in the folder, so the same command continues an interrupted run.
 """
 
 import logging

@@ -1,13 +1,10 @@
 """The tables and figures of the two papers, ours beside theirs."""
 
-import hashlib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from hpclp import __version__
 from hpclp.api.call import Call, about_graph, running
 from hpclp.api.evaluation import evaluate
 from hpclp.api.functions import implements
@@ -24,8 +21,7 @@ from hpclp.mpi.progress import note, warn
 from hpclp.options.studies import REPRODUCE, ReproduceKeywords
 from hpclp.papers.experiments import published, reproduced_rows
 from hpclp.papers.tables import PARTS, Part, Row
-from hpclp.results.files import make_folder
-from hpclp.results.result import Result, load
+from hpclp.results.result import Result
 
 _TIMED_LOUVAIN_RUNS = 3
 
@@ -41,14 +37,13 @@ def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
     with running(REPRODUCE, None, options) as call:
         chosen, index = _parts_named(parts), call.options["index"]
         indices = [] if index is None else [found.name for found in find_indices(index)]
-        folder = _kept_folder(call)
         sources = _sources(call, chosen, networks_named(call.options["networks"]))
         call.parameters |= {"parts": [part.name for part in chosen], "index": ",".join(indices) or None}
 
         rows: list[Row] = []
         described = []
         for network, source in sources.items():
-            jobs = _Jobs(call, network.name, source, folder)
+            jobs = _Jobs(call, network.name, source)
             own_parts = [part for part in chosen if network.name in published(part)]
             _check_counts(call, network, jobs.graph)
             rows += reproduced_rows(jobs, own_parts, indices)
@@ -65,10 +60,10 @@ def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
 class _Jobs:
     """Runs the public jobs for the experiments on one network. See `NetworkJobs` for the methods."""
 
-    def __init__(self, call: Call, name: str, source: str, folder: Path | None) -> None:
-        """Reads the network. Each evaluation is kept in `folder`, and looked for there before it is run. Collective."""
+    def __init__(self, call: Call, name: str, source: str) -> None:
+        """Reads the network. Collective."""
         self.name, self.repeats, self.dense_limit = name, call.options["repeats"], call.options["dense_limit"]
-        self._call, self._source, self._folder = call, source, folder
+        self._call, self._source = call, source
         self._options = {"seed": call.options["seed"], "memory": call.options["memory"]}
         self.graph = self._read(call.ranks)
 
@@ -88,32 +83,19 @@ class _Jobs:
                 serial = best(self._read(ranks.alone))
         return ranks.broadcast((serial, parallel))
 
-    def evaluate(self, label: str, options: Row, leaked: bool) -> list[Row]:
-        ranks, options = self._call.ranks, options | self._options
-        file = self._kept_file(f"{label}{'-leaked' * leaked}", options)
-        with ranks.agreed():
-            rows = load(file).rows() if ranks.is_root and file and file.exists() else []
-        # A row with a note is one that an earlier run had no memory for, and is tried again.
-        if (rows := ranks.broadcast(rows)) and not any(row.get("note") for row in rows):
-            return rows
-        names = options["index"]
+    def evaluate(self, options: Row, leaked: bool) -> list[Row]:
+        ranks, options, names = self._call.ranks, options | self._options, options["index"]
         note(ranks, f"{self.name}: {', '.join(names[:4])}{' and more' * (len(names) > 4)}{', leaked' * leaked}")
         if leaked:
             whole = communities(self.graph, pivots=1, **self._options)
             options["communities"] = np.column_stack([whole["vertex"], whole["community"]])
         name = f"{self.name} (leaked communities)" if leaked else self.name
-        study = evaluate({name: self.graph}, output=file, resume=bool(file), **options)
+        study = evaluate({name: self.graph}, keep=self._call.options["keep"], **options)
         return ranks.broadcast(study.rows())
 
     def _read(self, ranks: Ranks) -> Graph:
         # Given a communicator, `read` makes ranks of its own, so the jobs do not restart the clock of the whole call.
         return read(self._source, comm=ranks.comm, memory=self._options["memory"])
-
-    def _kept_file(self, label: str, options: Row) -> Path | None:
-        """Its name holds a hash of everything that its figures depend on."""
-        settings = sorted((name, value) for name, value in options.items() if name != "memory")
-        digest = hashlib.sha256(repr((__version__, self.graph.fingerprint, settings)).encode()).hexdigest()
-        return self._folder / f"{self.name}-{label}-{digest[:12]}.h5" if self._folder else None
 
 
 def _parts_named(names: Iterable[str]) -> list[Part]:
@@ -122,14 +104,6 @@ def _parts_named(names: Iterable[str]) -> list[Part]:
         if not any(name in (part.name, part.paper) for part in PARTS.values()):
             raise InputError(f"there is no part {name!r}. Choose from paper1, paper2, {', '.join(PARTS)}")
     return [part for part in PARTS.values() if not wanted or part.name in wanted or part.paper in wanted]
-
-
-def _kept_folder(call: Call) -> Path | None:
-    folder = None if call.options["keep"] is None else Path(call.options["keep"]).expanduser()
-    with call.ranks.agreed():
-        if folder and call.ranks.is_root:
-            make_folder(folder)
-    return folder
 
 
 def _sources(call: Call, parts: list[Part], networks: list[Network]) -> dict[Network, str]:

@@ -55,7 +55,7 @@ class ReproduceKeywords(SeedKeywords, OutputKeywords, RunKeywords, total=False):
     ]
     keep: Annotated[
         File | None,
-        Option("DIR", "Save each evaluation here, and reuse those that an earlier run saved.", role=Role.OUTPUT),
+        Option("DIR", "Keep each finished split here, and reuse those that an earlier run kept.", role=Role.OUTPUT),
     ]
 
 

@@ -41,7 +41,7 @@ class NetworkJobs(Protocol):
     def louvain_seconds(self) -> tuple[float, float]:
         """On one rank, and on all."""
 
-    def evaluate(self, label: str, options: Row, leaked: bool) -> list[Row]:
+    def evaluate(self, options: Row, leaked: bool) -> list[Row]:
         """The rows of `evaluate`. If `leaked`, its communities are those of the whole graph, probe included."""
 
 
@@ -102,7 +102,7 @@ def _evaluations(
         if (affordable := _affordable_splits(jobs, indices[0], splits)) < splits:
             options |= {"folds": None, "holdout": 0.1, "repeats": affordable}
             splits, remark = affordable, f"{affordable} of the {splits} splits, by --dense-limit"
-        for row in jobs.evaluate(f"{paper}-{indices[0]}", options, leaked):
+        for row in jobs.evaluate(options, leaked):
             yield row | {"splits": 0 if row.get("note") else splits, "note": row.get("note") or remark}
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 
+import numpy as np
 from matplotlib.figure import Figure
-from tabulate import tabulate
 
 from hpclp.base.arrays import Columns
 from hpclp.base.words import counted
@@ -15,8 +15,9 @@ from hpclp.evaluation import comparison
 from hpclp.evaluation.summary import stacked
 from hpclp.reports import accuracy, drawing, ranking, reproduction, scores, timing
 from hpclp.reports.plot import Plot, styled
-from hpclp.results.display import headline, preview, printable
-from hpclp.results.result import Result, height, rows_of
+from hpclp.results.display import headline, preview, table_preview
+from hpclp.results.result import Result
+from hpclp.results.tables import laid_out, printable
 
 _MOST_ROWS = 1000
 # Evaluations in separate results are compared only if they agree in all of these.
@@ -129,8 +130,8 @@ def _tables(result: Result) -> list[str]:
         tables += _mean_ranks(result) + _comparisons(result)
     settings = {name: value for name, value in result.parameters.items() if value is not None}
     settings |= {"hpclp": result.version, "peak memory": f"{result.peak_memory / 2**20:,.0f} MiB"}
-    parameters = tabulate([(name, str(value)) for name, value in settings.items()], (), "html", disable_numparse=True)
-    return [*tables, _details("Parameters", f"<div>{parameters}</div>")]
+    rows = [[name, printable(value)] for name, value in settings.items()]
+    return [*tables, _details("Parameters", laid_out([], rows, ["left", "left"], html=True))]
 
 
 def _mean_ranks(result: Result) -> list[str]:
@@ -158,14 +159,11 @@ def _comparisons(result: Result) -> list[str]:
 
 
 def _html_table(table: Columns, text: str) -> str:
-    def cell(value: object) -> str:
-        return "" if value is None else f"{value:.3g}" if isinstance(value, float) else printable(value)
-
-    rows = rows_of({name: values[:_MOST_ROWS] for name, values in table.items()})
-    if len(rows) < height(table):
-        text += f" These are the first {len(rows):,} of {height(table):,} rows."
-    cells = tabulate([list(map(cell, row.values())) for row in rows], list(table), "html", disable_numparse=True)
-    return f'<p>{escape(text)}</p><div style="max-height: 32rem; overflow: auto">{cells}</div>'
+    """With the three significant digits that a p-value deserves."""
+    rounded = {
+        name: np.char.mod("%.3g", values).astype(float) for name, values in table.items() if values.dtype == float
+    }
+    return table_preview(table | rounded, html=True, title=text, most=_MOST_ROWS)
 
 
 def _details(title: str, content: str, is_open: bool = False) -> str:

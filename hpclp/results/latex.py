@@ -29,7 +29,9 @@ def latex_table(result: "Result") -> str:
     metric = result.parameters.get("metric") or comparison.DEFAULT_METRIC
     names, graphs, grid = comparison.row_grid(result.table, metric)
     if not grid.size:
-        raise InputError(f"no row has a figure for {metric}, so there is no table to write. Choose another --metric")
+        raise InputError(
+            f"no row has a figure for {metric}, so there is no table. Choose another --metric, and --resume"
+        )
     columns = [
         [graph.translate(_ESCAPES), *_cells(result, metric, rows)] for graph, rows in zip(graphs, grid.T, strict=True)
     ]
