@@ -58,12 +58,12 @@ def plots(result: Result) -> Iterator[Plot]:
 
     figure, (axes,) = panels(1, 4.3 if is_small and is_whole else 5.5)
     axes.set_axis_off()
-    arrows = area if network.is_directed() else None
-    handles = [_lines(axes, places[edges], arrows, color="#b9b9b9", lw=0.8 if is_small else 0.3, label="edge")]
+    directed = network.is_directed()
+    handles = [_lines(axes, places[edges], directed, color="#b9b9b9", lw=0.8 if is_small else 0.3, label="edge")]
     if links:
-        handles.append(_lines(axes, places[new], arrows, color=COLOURS[1], lw=1.7, ls="--", label="predicted link"))
+        handles.append(_lines(axes, places[new], directed, color=COLOURS[1], lw=1.7, ls="--", label="predicted link"))
     keys, colours = _discs(axes, network, places, area)
-    legend(figure, handles + keys)
+    legend(figure, [*handles, *keys])
 
     everyone = range(len(network)) if names_fit or len(network) <= _MOST_NAMED // 2 else ()
     style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "ha": "center", "va": "center", "zorder": 4}
@@ -101,17 +101,18 @@ def _around(network: nx.Graph, links: list[Link]) -> nx.Graph:
     return part
 
 
-def _lines(axes: Axes, ends: Array, disc_area: int | None, **style: Any) -> Line2D:
-    """Returns their key for the legend. Given the size of the discs to stop at, the lines are arrows."""
-    if disc_area is None:
-        axes.add_collection(LineCollection(list(ends), **style))
-    else:
-        arrow = {name: value for name, value in style.items() if name != "label"}
-        arrow |= {"arrowstyle": "-|>", "mutation_scale": 8, "shrinkA": 0, "shrinkB": disc_area**0.5 / 2}
-        arrow["connectionstyle"] = "arc3,rad=0.08"  # so that opposite arcs do not cover each other
-        for source, target in ends:
-            axes.annotate("", tuple(target), tuple(source), arrowprops=arrow, zorder=2).set_in_layout(False)
-    return Line2D([], [], **style)
+def _lines(axes: Axes, ends: Array, is_directed: bool, **style: Any) -> LineCollection:
+    lines = LineCollection(list(ends), **style)
+    axes.add_collection(lines)
+    if is_directed and len(ends):
+        # An arrowhead stands past the middle of its line, where neither a disc nor an opposite arc's head covers it.
+        steps = ends[:, 1] - ends[:, 0]
+        directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
+        size = {"units": "inches", "width": 0.008 + 0.005 * style["lw"], "headwidth": 5, "headlength": 7}
+        length = {"scale_units": "inches", "scale": 1 / (7 * size["width"]), "headaxislength": 6}
+        x, y = (ends[:, 0] + 0.65 * steps).T
+        axes.quiver(x, y, *directions.T, angles="xy", pivot="middle", color=style["color"], zorder=2, **size, **length)
+    return lines
 
 
 def _discs(axes: Axes, network: nx.Graph, places: Array, area: int) -> tuple[list[Line2D], str]:
@@ -158,7 +159,8 @@ def _layout(count: int, edges: Array) -> Array:
     for component, side in zip(components, sides, strict=True):
         if x + side / 2 > width:
             x, y, row_height = 0, y - row_height, side
-        layout = nx.kamada_kawai_layout(graph.subgraph(component))
+        part = graph.subgraph(component).copy()  # Searches in a view are many times slower.
+        layout = nx.kamada_kawai_layout(part, dict(nx.all_pairs_shortest_path_length(part)))
         own = np.array([layout[vertex] for vertex in component])
         own = own @ np.linalg.svd(own - own.mean(axis=0))[2].T  # The longer side lies across the page.
         own -= (own.max(axis=0) + own.min(axis=0)) / 2

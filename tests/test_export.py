@@ -1,0 +1,64 @@
+"""Predictions as a NetworkX graph and as GraphML."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import hpclp
+
+
+def pairs_of(network, kind):
+    return {frozenset((source, target)) for source, target, own in network.edges(data="kind") if own == kind}
+
+
+def test_a_small_graph_is_exported_whole_with_scores_and_communities():
+    links = hpclp.predict("karate", index="ra-cc", top=10, explain=True)
+    network = links.to_networkx()
+    assert pairs_of(network, "known") == set(map(frozenset, nx.karate_club_graph().edges))
+    assert len(pairs_of(network, "predicted")) == 10
+    for row in links.rows():
+        assert network.edges[row["source"], row["target"]]["score"] == row["score"]
+        assert network.nodes[row["target"]]["community"] == row["target_community"]
+    assert {node for node, has in network.nodes(data="has_prediction") if has} == {*links["source"], *links["target"]}
+
+
+def test_a_control_character_in_a_name_leaves_the_xml_valid(tmp_path):
+    hpclp.predict(nx.path_graph(["a\x07", "b", "c"]), index="cn").save(tmp_path / "links.graphml")
+    assert pairs_of(nx.read_graphml(tmp_path / "links.graphml"), "predicted") == {frozenset((r"a\x07", "c"))}
+
+
+def test_only_a_prediction_of_moderate_size_is_exported(tmp_path):
+    with pytest.raises(hpclp.InputError, match="only a result of `predict`"):
+        hpclp.communities("karate").to_networkx()
+    star = np.column_stack([np.zeros(500, int), np.arange(1, 501)])
+    with pytest.raises(hpclp.InputError, match="at most 100,000"):
+        hpclp.predict(star, index="cn", top=120_000, output=tmp_path / "links.graphml")
+    assert not list(tmp_path.iterdir())
+
+
+def prediction(links, edges, vertices, **kind):
+    def ends(pairs):
+        return dict(zip(("source", "target"), np.array(pairs).T, strict=True))
+
+    about = {"name": "graph", "vertices": len(vertices["vertex"]), "edges": len(edges), **kind}
+    table, groups = ends(links) | {"score": np.ones(len(links))}, {"vertices": vertices, "edges": ends(edges)}
+    return hpclp.Result("predict", table, {"index": "l3"}, about, 1, {"total": 0}, 0, groups=groups)
+
+
+def test_a_predicted_arc_stays_apart_from_its_known_reverse():
+    links = prediction([(2, 1)], [(1, 2), (2, 3)], {"vertex": np.array([1, 2, 3])}, directed=True)
+    assert set(links.to_networkx().edges(data="kind")) == {(1, 2, "known"), (2, 3, "known"), (2, 1, "predicted")}
+    *_, predicted, head, _ = hpclp.report(links).figures["graph"].axes[0].collections
+    ((source, target),) = predicted.get_segments()
+    assert [*head.U, *head.V] == pytest.approx((target - source) / np.linalg.norm(target - source))
+
+
+def test_left_1_is_not_right_1():
+    vertices = {"vertex": np.array([1, 2, 1, 2]), "side": np.array(["left"] * 2 + ["right"] * 2, object)}
+    links = prediction([(1, 2)], [(1, 1), (2, 1), (2, 2)], vertices, sides=[2, 2])
+    network = links.to_networkx()
+    assert nx.is_path(network, ["left:1", "right:1", "left:2", "right:2", "left:1"])
+    assert pairs_of(network, "predicted") == {frozenset(("left:1", "right:2"))}
+    assert [network.nodes["right:1"][name] for name in ("label", "side", "bipartite")] == ["1", "right", 1]
+    *_, left, right = hpclp.report(links).figures["graph"].axes[0].collections
+    assert len(left.get_offsets()) == len(right.get_offsets()) == 2
