@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-import tempfile
 import threading
 
 import networkx as nx
@@ -12,6 +11,8 @@ import pytest
 
 import hpclp
 from hpclp.base.errors import LostRankError
+from hpclp.mpi.local_ranks import run_on_ranks
+from hpclp.mpi.world import ranks_of
 from processes import await_until, gated_index, has_ended, ranks_under, started
 from support import assert_same_table, edges, hpclp_command, matrix, run, small_graph
 
@@ -58,11 +59,32 @@ def test_a_missing_launcher_is_named(monkeypatch):
         hpclp.info("karate", ranks=2)
 
 
-def test_a_temporary_folder_too_deep_for_a_socket_is_named(monkeypatch, tmp_path):
-    (deep := tmp_path / ("x" * 110)).mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(deep))
-    with pytest.raises(hpclp.InputError, match="Set TMPDIR"):
+@pytest.mark.parametrize(
+    ("version", "flags"),
+    [
+        ("Intel(R) MPI Library for Linux* OS", "-launcher fork -hosts localhost -genv I_MPI_PIN 0 -n 2 "),
+        ("mpiexec version 1.3.4", "-n 2 "),
+    ],
+)
+def test_a_launcher_gets_only_its_own_flags_and_its_error_is_shown(monkeypatch, tmp_path, version, flags):
+    (launcher := tmp_path / "mpiexec").write_text(f'#!/bin/sh\necho "{version} refuses: $*"\nexit 7\n')
+    launcher.chmod(0o755)
+    monkeypatch.setenv("HPCLP_MPIEXEC", str(launcher))
+    with pytest.raises(hpclp.InputError, match=r"could not start 2 ranks \(status 7\)") as caught:
         hpclp.info("karate", ranks=2)
+    assert f"refuses: {flags}{sys.executable}" in str(caught.value)
+    assert "memory" not in str(caught.value)
+
+
+def test_long_messages_of_several_ranks_arrive_whole(capsys):
+    def chatty():
+        rank = ranks_of().rank
+        for _ in range(20):
+            sys.stdout.write(f"{str(rank) * 200_000}\n")
+        return rank
+
+    assert run_on_ranks(3, chatty) == 0
+    assert sorted(capsys.readouterr().out.split()) == [str(rank) * 200_000 for rank in range(3) for _ in range(20)]
 
 
 def test_the_command_line_prints_the_same_table_once():
@@ -106,7 +128,7 @@ def test_a_killed_rank_is_reported_and_leaves_no_draft(tmp_path):
     def fatal(train, pairs):
         os.kill(os.getpid(), signal.SIGKILL)
 
-    with pytest.raises(LostRankError, match="ended without a word"):
+    with pytest.raises(LostRankError, match="killed or crashed"):
         hpclp.predict("karate", index=fatal, output=tmp_path / "links.csv", ranks=2)
     assert not list(tmp_path.iterdir())
 

@@ -8,6 +8,7 @@ import networkx as nx
 import pytest
 
 import hpclp
+from hpclp.mpi import limits
 from processes import started
 from support import hpclp_command, run
 
@@ -28,6 +29,52 @@ def test_an_interactive_shell_of_several_tasks_is_no_launch(monkeypatch):
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
     monkeypatch.setenv("SLURM_PTY_PORT", "1")
     assert hpclp.info("karate").ranks == 1
+
+
+def test_several_ranks_that_lost_their_launcher_are_refused():
+    done = hpclp_command("info", "karate", PMI_FD="99", PMI_RANK="0", PMI_SIZE="4")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "closed their connection" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("membership", "mounts", "files"),
+    [
+        (
+            "0::/batch/job/step",
+            ["/ {0} rw shared:4 - cgroup2 none rw"],
+            {
+                "batch/job/step/memory.max": "max",
+                "batch/job/step/cpu.max": "max 100000",
+                "batch/job/memory.max": 2**29,
+                "batch/job/cpu.max": "800000 100000",
+                "batch/cpu.max": "350000 100000",
+                "batch/other/memory.max": 1,
+            },
+        ),
+        ("0::/login", ["/ {0} rw - cgroup2 none rw"], {"login/memory.high": 2**29, "login/cpu.max": "3000 1000"}),
+        (
+            "4:memory:/box/job\n3:cpu,cpuacct:/job\n2:cpuset:/other\n0::/",
+            ["/box {0}/memory rw - cgroup none rw,memory", "/ {0}/cpu rw - cgroup none rw,cpu,cpuacct"],
+            {
+                "memory/memory.limit_in_bytes": 2**63 - 4096,
+                "memory/job/memory.limit_in_bytes": 2**29,
+                "cpu/cpu.cfs_quota_us": -1,
+                "cpu/cpu.cfs_period_us": 100000,
+                "cpu/job/cpu.cfs_quota_us": 300000,
+                "cpu/job/cpu.cfs_period_us": 100000,
+            },
+        ),
+    ],
+    ids=["v2", "v2 slice", "v1 in a container"],
+)
+def test_the_limits_are_those_of_our_own_cgroup(tmp_path, monkeypatch, membership, mounts, files):
+    table = "\n".join(f"30 20 0:25 {mount.format(tmp_path)}" for mount in ["/ / rw - ext4 /dev/sda1 rw", *mounts])
+    for name, text in {"cgroup": membership, "mountinfo": table, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(limits, "_PROCESS", tmp_path)
+    assert (limits.machine_memory(), limits.cpu_quota()) == (2**29, 3)
 
 
 FAILING = """
@@ -76,14 +123,14 @@ def long_table():
 def test_a_full_disk_spares_the_earlier_output(tmp_path, long_table, suffix):
     output = tmp_path / f"links.{suffix}"
     long_table.save(output)
-    earlier, limits = output.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    earlier, before = output.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     for room in range(0, len(earlier), len(earlier) // 7 + 1):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
         try:
             with pytest.raises(hpclp.InputError, match=f"cannot write .*links.{suffix}: File too large"):
                 long_table.save(output)
         finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
         assert (list(tmp_path.iterdir()), output.read_bytes()) == ([output], earlier)
 
 

@@ -1,18 +1,24 @@
 """Submits the scripts of slurm/ to a real SLURM, having changed only site.sh."""
 
+import contextlib
+import os
+import pty
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
+from mpi4py import MPI
 
 import hpclp
 from local_slurm import PARTITION, local_slurm, why_not
 from processes import await_until, gated_index
-from support import REPOSITORY, assert_same_table, edges, run, small_graph
+from support import REPOSITORY, assert_same_table, edges, environment, run, small_graph
 
 pytestmark = pytest.mark.skipif(bool(why_not()), reason=str(why_not()))
 
+PLUGIN = "pmix" if MPI.get_vendor()[0] == "Open MPI" else "pmi2"
 TWO_NODES = ("--nodes=2", "--ntasks-per-node=1")
 
 
@@ -22,6 +28,22 @@ class Cluster:
 
     def run(self, *command):
         return run(*command, cwd=self.folder, **self._variables)
+
+    def in_terminal(self, *command, typed=""):
+        """All that the command printed on a terminal of its own."""
+        ours, theirs = pty.openpty()
+        printed = b""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        with subprocess.Popen(command, env=environment(PS1="ready>", **self._variables), cwd=self.folder, **streams):
+            os.close(theirs)
+            with contextlib.suppress(OSError):  # This is how a terminal says that its last writer is gone.
+                while piece := os.read(ours, 4096):
+                    printed += piece
+                    if typed and b"ready>" in printed:
+                        os.write(ours, typed.encode())
+                        typed = ""
+        os.close(ours)
+        return printed.decode()
 
     def submit(self, *arguments):
         done = self.run("slurm/submit", *arguments)
@@ -98,3 +120,32 @@ def test_worlds_of_one_are_refused(cluster):
     assert done.returncode != 0
     assert done.stdout == ""
     assert done.stderr.count("a world of its own") == 1
+
+
+# As Jupyter starts a kernel: in a session of its own, with the variables of the launcher but without its socket.
+KERNEL = """
+import subprocess, sys
+code = "import asyncio; loops = [asyncio.new_event_loop() for _ in range(20)]; import hpclp; "
+code += "print(hpclp.info('karate').ranks, hpclp.info('karate', ranks=2).ranks)"
+sys.exit(subprocess.run([sys.executable, "-c", code], start_new_session=True).returncode)
+"""
+
+
+def test_a_notebook_under_srun_runs_alone_and_starts_ranks(cluster):
+    done = cluster.run("srun", f"--partition={PARTITION}", f"--mpi={PLUGIN}", "--ntasks=1", "python", "-c", KERNEL)
+    assert (done.returncode, done.stdout) == (0, "1 2\n"), done.stderr
+
+
+def test_an_interactive_shell_runs_alone_and_its_steps_do_not(cluster):
+    typed = [
+        "hpclp info karate",
+        "hpclp info karate --ranks 3",
+        f"srun --overlap --mpi={PLUGIN} hpclp info karate",
+        "srun --overlap --mpi=none -K hpclp info karate",
+        "exit\n",
+    ]
+    step = ("srun", f"--partition={PARTITION}", "--time=1", f"--mpi={PLUGIN}", *TWO_NODES, "--pty")
+    printed = cluster.in_terminal(*step, "bash", "--norc", typed="; ".join(typed))
+    assert re.findall(r"s on (\d) rank", printed) == ["1", "3", "2"], printed
+    assert printed.count("a world of its own") == 1
+    assert "s on 2 ranks" in cluster.in_terminal(*step, "hpclp", "info", "karate")

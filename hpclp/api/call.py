@@ -14,8 +14,8 @@ from hpclp.inputs.load import read_graph
 from hpclp.inputs.options import ReadOptions
 from hpclp.inputs.sources import refuse_other_options
 from hpclp.mpi.communicator import Ranks
-from hpclp.mpi.cores import cores_of
 from hpclp.mpi.failure import failing_together
+from hpclp.mpi.limits import cores_of
 from hpclp.mpi.memory import Budget, memory_limit
 from hpclp.mpi.profile import profile_of
 from hpclp.mpi.world import ranks_of

@@ -11,15 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-import cloudpickle
-
 import hpclp
 from hpclp.api.functions import implements
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
 from hpclp.mpi.communicator import Ranks
-from hpclp.mpi.crew import run_on_ranks
+from hpclp.mpi.local_ranks import run_on_ranks
 from hpclp.mpi.world import ranks_of
 from hpclp.options import jobs, reading
 from hpclp.options.declaration import Command, File, whole_number
@@ -80,8 +78,8 @@ def _launched(words: list[str], rank_counts: str | Iterable[int], repeats: int |
     for count in counts:
         log.info("Timing %s.", counted(count, "rank"))
         with tempfile.TemporaryDirectory(prefix="hpclp-") as folder:
-            task = cloudpickle.dumps(partial(_record_runs, words, folder, repeats))
-            files = enumerate(run_on_ranks(count, task, task, {}), 1)
+            task = partial(_record_runs, words, folder, repeats)
+            files = enumerate(run_on_ranks(count, task), 1)
             runs = [TimedRun.of(f"run {number} on {counted(count, 'rank')}", load(file)) for number, file in files]
         yield from runs
 

@@ -67,8 +67,8 @@ def program() -> None:
 
 def main() -> None:
     share_the_cores()
-    speaks = launched_rank() == 0
-    if speaks:
+    is_first = launched_rank() == 0
+    if is_first:
         log.addHandler(NoteHandler())
         log.setLevel(logging.INFO)
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -86,7 +86,7 @@ def main() -> None:
         failure = KeyboardInterrupt()
     except Exception as error:
         failure = error
-    if not speaks and not is_connected():
+    if not is_first and not is_connected():
         time.sleep(_SECONDS_FOR_RANK_0)
     # An error that not every rank met has already aborted the job.
-    sys.exit(report(failure, silently=not speaks))
+    sys.exit(report(failure, silently=not is_first))

@@ -17,9 +17,9 @@ PATIENCE_SECONDS = 5.0
 _PATIENCE_WHEN_INTERRUPTED = 1.0
 
 # What a rank does with the error that makes it abort the job.
-last_words: Callable[[BaseException], object] = report
+report_before_abort: Callable[[BaseException], object] = report
 
-_side_channels: WeakKeyDictionary[Ranks, MPI.Intracomm] = WeakKeyDictionary()
+_failure_communicators: WeakKeyDictionary[Ranks, MPI.Intracomm] = WeakKeyDictionary()
 
 
 @contextlib.contextmanager
@@ -28,20 +28,20 @@ def failing_together(ranks: Ranks) -> Iterator[None]:
     if ranks.size == 1:
         yield
         return
-    if ranks not in _side_channels:
-        _side_channels[ranks] = ranks.comm.Dup()
+    if ranks not in _failure_communicators:
+        _failure_communicators[ranks] = ranks.comm.Dup()
     try:
         yield
     except BaseException as error:
         patience = _PATIENCE_WHEN_INTERRUPTED if isinstance(error, KeyboardInterrupt) else PATIENCE_SECONDS
-        if not _all_arrive(_side_channels[ranks], patience):
+        if not _all_arrive(_failure_communicators[ranks], patience):
             _abort(ranks, error)
         raise
 
 
 def _all_arrive(comm: MPI.Intracomm, patience: float) -> bool:
     barrier = comm.Ibarrier()
-    # Higher ranks wait a little longer, so that of several failed ranks only the first gets to speak.
+    # Higher ranks wait a little longer, so that of several failed ranks only the first reports its error.
     deadline = time.monotonic() + patience + min(0.25 * comm.rank, 10)
     while not barrier.Test():
         if time.monotonic() > deadline:
@@ -51,7 +51,7 @@ def _all_arrive(comm: MPI.Intracomm, patience: float) -> bool:
 
 
 def _abort(ranks: Ranks, error: BaseException) -> None:
-    last_words(error)
+    report_before_abort(error)
     time.sleep(0.1)  # lets the launcher forward the message before it kills the ranks
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message of its own
     ranks.comm.Abort(report(error, silently=True))

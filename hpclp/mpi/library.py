@@ -6,11 +6,12 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from hpclp.base.errors import InputError
-from hpclp.mpi.launcher import launched_size, share_the_cores
+from hpclp.mpi.launcher import has_lost_its_socket, inherited_variables, launched_size, share_the_cores
 
 MATCH_THE_LAUNCHER = (
-    "Use the mpirun of the MPI library that mpi4py loads, or under SLURM `srun --mpi=pmi2` (MPICH) or "
-    "`srun --mpi=pmix` (Open MPI)"
+    "Use the mpirun of the MPI library that mpi4py loads. Under SLURM, use `srun --mpi=pmi2` for MPICH, "
+    "`srun --mpi=pmix` for Open MPI, and for Intel MPI `srun --mpi=pmi2` with "
+    "I_MPI_PMI_LIBRARY set to SLURM's libpmi2.so"
 )
 
 
@@ -36,6 +37,16 @@ class _OnFirstUse:
 def _start() -> Any:
     import mpi4py
 
+    for name in inherited_variables():
+        del os.environ[name]
+    if launched_size() == 1 and not os.environ.keys() & {"PMI_RANK", "PMIX_RANK"}:
+        os.environ.pop("SLURM_STEP_ID", None)  # Open MPI would take this process for a rank, and abort.
+    if has_lost_its_socket() and "OMPI_COMM_WORLD_SIZE" not in os.environ:
+        raise InputError(
+            f"the launcher started {launched_size()} processes, but the program between it and hpclp closed their "
+            "connection to it (PMI_FD). Let the launcher start hpclp or Python directly, or start that program once "
+            "and use ranks=N"
+        )
     # Open MPI and its launcher each crash without the other, so the library is looked at before it starts.
     by_open_mpi = "OMPI_COMM_WORLD_SIZE" in os.environ
     is_unconnected = launched_size() > 1 and not (by_open_mpi or os.environ.keys() & {"PMI_RANK", "PMIX_RANK"})
