@@ -11,8 +11,8 @@ import pytest
 
 import hpclp
 from hpclp.base.errors import LostRankError
+from hpclp.mpi.communicator import ranks_of
 from hpclp.mpi.local_ranks import run_on_ranks
-from hpclp.mpi.world import ranks_of
 from processes import await_until, gated_index, has_ended, ranks_under, started
 from support import assert_same_table, edges, hpclp_command, matrix, run, small_graph
 

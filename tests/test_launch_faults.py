@@ -80,7 +80,7 @@ def test_the_limits_are_those_of_our_own_cgroup(tmp_path, monkeypatch, membershi
 FAILING = """
 from hpclp.base.errors import InputError
 from hpclp.mpi import failure
-from hpclp.mpi.world import ranks_of
+from hpclp.mpi.communicator import ranks_of
 failure.PATIENCE_SECONDS = 0.2
 with failure.failing_together(ranks := ranks_of()):
     if ranks.rank == 1:

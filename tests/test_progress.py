@@ -6,8 +6,8 @@ import pytest
 
 import hpclp
 from hpclp.mpi import progress
+from hpclp.mpi.communicator import ranks_of
 from hpclp.mpi.progress import NoteHandler, Progress
-from hpclp.mpi.world import ranks_of
 
 
 class Terminal(io.StringIO):

@@ -95,7 +95,7 @@ READERS = {
 @pytest.mark.parametrize("job", [hpclp.communities, lambda graph, **more: hpclp.predict(graph, per_vertex=4, **more)])
 def test_a_table_written_in_pieces_is_whole(kind, job, tmp_path, monkeypatch):
     expected = job("karate").to_polars()
-    monkeypatch.setattr(output, "_BYTES_PER_CELL", 10**8)
+    monkeypatch.setattr(output, "BYTES_PER_CELL", 10**8)
     job("karate", output=tmp_path / f"rows.{kind}", memory="8G")
     assert READERS[kind](tmp_path / f"rows.{kind}").equals(expected)
     assert [path.name for path in tmp_path.iterdir()] == [f"rows.{kind}"]

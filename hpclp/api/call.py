@@ -2,23 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from hpclp.base import jit
 from hpclp.base.arrays import Columns
+from hpclp.graph.build import spread
 from hpclp.graph.graph import Graph
-from hpclp.graph.spread import spread
 from hpclp.inputs.load import read_graph
 from hpclp.inputs.options import ReadOptions
 from hpclp.inputs.sources import refuse_other_options
-from hpclp.mpi.communicator import Ranks
+from hpclp.jobs.output import table_of
+from hpclp.mpi.communicator import Ranks, ranks_of
 from hpclp.mpi.failure import failing_together
 from hpclp.mpi.limits import cores_of
 from hpclp.mpi.memory import Budget, memory_limit
 from hpclp.mpi.profile import profile_of
-from hpclp.mpi.world import ranks_of
 from hpclp.options.declaration import Command, Role
 from hpclp.results.result import Result
 from hpclp.results.sink import Sink
@@ -34,8 +34,9 @@ class Call:
         self.command, self.ranks = command.name, ranks
         self.options = options = command.checked(options)
         """Every option of the command, checked or at its default."""
+        ranks.form_nodes(options.get("node_size"))
         self.limit = memory_limit(options.get("memory"), ranks)
-        self.parameters: dict[str, Any] = {"memory": self.limit, "cores": cores_of(ranks)}
+        self.parameters: dict[str, Any] = {"memory": self.limit, "cores": cores_of(ranks), "node_size": ranks.node.size}
         """Everything that the result depends on or was run with. The job adds to it."""
         for name, value in options.items():
             if command.options[name].role is Role.PARAMETER:
@@ -64,7 +65,6 @@ class Call:
                 graph = spread(source, self.ranks)
             else:
                 graph = read_graph(source, self.ranks, ReadOptions(**given), self.limit)
-            graph.fingerprint  # noqa: B018 (collective, so it cannot wait until one rank saves a result)
         return graph
 
     def budget(self, graph: Graph) -> Budget:
@@ -124,5 +124,14 @@ def about_graph(graph: Graph) -> dict[str, Any]:
         "name": graph.origin.name,
         "vertices": graph.vertices,
         "edges": graph.edges,
+        "directed": graph.directed,
+        "weighted": graph.weighted,
+        "sides": graph.space.sides and list(graph.space.sides),
         "fingerprint": graph.fingerprint,
     }
+
+
+def graph_table(described: Sequence[dict[str, Any]]) -> Columns:
+    """A row for each `about_graph`. A graph without sides has 0 `left_vertices`."""
+    rows = [{**about, "left_vertices": (about["sides"] or [0])[0]} for about in described]
+    return {name: values for name, values in table_of([row | {"sides": 0} for row in rows]).items() if name != "sides"}

@@ -1,30 +1,39 @@
 """Evaluating indices by hiding edges, and writing the splits for a baseline outside hpclp."""
 
 import os
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
-from hpclp.api.call import Call, about_graph, running
+from hpclp.api.call import Call, about_graph, graph_table, running
 from hpclp.api.functions import implements
 from hpclp.api.resuming import Checkpoint
-from hpclp.api.training import note_features, parameter_values, settings_of, training_of
+from hpclp.api.training import (
+    PARAMETERS,
+    as_time,
+    indices_of,
+    note_features,
+    parameter_values,
+    settings_of,
+    training_of,
+)
 from hpclp.base import defaults
-from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
-from hpclp.evaluation.evaluate import evaluate_graph
-from hpclp.evaluation.protocol import Measuring, Splitting
-from hpclp.evaluation.splits import Split, given_split, plan_splits
+from hpclp.evaluation.evaluate import Study
+from hpclp.evaluation.measure import Measuring
+from hpclp.evaluation.splits import Splitter, Splitting, given_split, plan_splits
 from hpclp.evaluation.summary import Summary
-from hpclp.evaluation.tuning import AUTO
+from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
-from hpclp.indices.registry import find_indices, variants_of
+from hpclp.graph.pairs import PairFile
+from hpclp.indices.index import variants_of
 from hpclp.inputs.side_files import read_with_new_vertices
-from hpclp.jobs.output import table_of
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
 from hpclp.options.jobs import EVALUATE, SPLIT, EvaluateKeywords, SplitKeywords
 from hpclp.results.result import Result
 from hpclp.results.split_files import export_splits, new_split_folder
+
+_DRAWN_NEGATIVES = ("degree", "reverse")
 
 
 @implements(EVALUATE)
@@ -41,13 +50,13 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
         labels = call.ranks.broadcast([label for label, _ in sources])
         if len(labels) != len(sources):  # only rank 0 was given the graphs
             sources = [(None, None)] * len(labels)
-        index = call.options["index"]
-        find_indices(index)
-        settings, values = settings_of(call), parameter_values(call, sweeps=True)
-        has_probe, splitting = call.has("probe"), _splitting(call)
-        measuring = Measuring(call.options["top"], call.options["auc"], call.options["per_vertex"] or 0)
-        call.parameters |= vars(measuring) | {
-            name: "auto" if AUTO in swept else swept for name, swept in values.items()
+        indices_of(call, defaults.EVALUATED)
+        settings, has_probe, splitting = settings_of(call), call.has("probe"), _splitting(call)
+        top, auc, per_vertex, side = (call.options[name] for name in ("top", "auc", "per_vertex", "side"))
+        measuring = Measuring(top, auc, per_vertex or 0, side or "left")
+        given_values = {name: value for name in PARAMETERS if (value := call.options[name]) is not None}
+        call.parameters |= {"per_vertex": measuring.per_vertex} | {
+            name: value if isinstance(value, list | str) else [value] for name, value in given_values.items()
         }
         if len(sources) > 1 and (has_probe or _has_negatives_file(call, splitting)):
             raise InputError("--probe and a --negatives file belong to one graph. Evaluate the graphs one at a time")
@@ -55,26 +64,30 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
         summary = Summary(call.options["metric"], call.options["against"])
         summary.check_metric(measuring.top, measuring.per_vertex, call.has("negatives"))
         checkpoint = Checkpoint(call, len(sources))
+        study = Study(call.ranks, measuring, len(sources))
         described: list[dict[str, Any]] = []
-        names: dict[str, None] = {}
+        measured = []
         for label, (_, source) in zip(labels, sources, strict=True):
             read = call.read(source)
-            graph, splits, given = _planned(call, read, splitting)
+            graph, splitters, given = _planned(call, read, splitting)
             whole = training_of(call, graph, settings, [read.fingerprint, graph.fingerprint] if has_probe else [])
             del read
-            indices = find_indices(index, graph, whole.budget)
-            names |= dict.fromkeys(index.name for index in indices)
-            variants = variants_of(indices, values)
+            values = parameter_values(call, graph, sweeps=True)
+            variants = variants_of(indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)
             summary.check_against(variants)
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})
-            journal = checkpoint.begin(whole, variants, given)
-            summary.add(described[-1]["name"], variants, *evaluate_graph(whole, variants, splits, measuring, journal))
+            figures = study.add(whole, variants, splitters, checkpoint.begin(whole, variants, given), bool(given))
+            measured.append((described[-1]["name"], variants, figures, graph.weighted or "half_life" in values))
+        study.finish()
+        for of_graph in measured:
+            summary.add(*of_graph)
+        names = dict.fromkeys(variant.index.name for _, variants, _, _ in measured for variant in variants)
         # The splits' figures do not depend on the last two, so a resumed run may change them.
         call.parameters |= {"index": ",".join(names), "metric": summary.metric, "against": summary.against}
         call.facts |= summary.facts()
         for text in summary.notes(call.parameters):
             note(call.ranks, text)
-        call.groups |= summary.groups() | {"graphs": table_of(described)}
+        call.groups |= summary.groups() | {"graphs": graph_table(described)}
         note_features(call)
         call.emit(summary.table())
         result = call.finish(described[0])
@@ -94,8 +107,8 @@ def split(graph: Any, folder: File | None = None, **options: Unpack[SplitKeyword
             raise InputError("give `split` its folder once, as the second argument or as output=")
         folder, splitting = call.options["output"] if folder is None else folder, _splitting(call)
         path = None if folder is None else new_split_folder(folder, call.ranks)
-        graph, splits, _ = _planned(call, call.read(graph), splitting)
-        table, groups = export_splits(path, splits, call.options["seed"], call.ranks, call.budget(graph))
+        graph, splitters, _ = _planned(call, call.read(graph), splitting)
+        table, groups = export_splits(path, graph, splitters, call.options["seed"], call.budget(graph))
         call.groups |= groups
         call.emit(table)
         return call.finish(about_graph(graph))
@@ -124,39 +137,44 @@ def _unique(name: str, described: list[dict[str, Any]]) -> str:
 def _splitting(call: Call) -> Splitting:
     folds, holdout, repeats = call.options["folds"], call.options["holdout"], call.options["repeats"]
     keep_connected, time, has_probe = call.options["keep_connected"], call.options["time"], call.has("probe")
+    cut, negatives = call.options["cut"], call.parameters["negatives"]
+    if cut is not None and time is None:
+        raise InputError("--cut needs --time COLUMN")
     used = {
+        "--cut": cut is not None,
         "--probe": has_probe,
-        "--folds": folds is not None,
+        "--folds": folds is not None and time is None,
         "--holdout": holdout is not None,
         "--keep-connected": keep_connected,
         "--time": time is not None,
         "--repeats": repeats > 1,
-        "a --negatives file": call.parameters["negatives"] not in (None, "degree"),
+        "a --negatives file": negatives not in (None, *_DRAWN_NEGATIVES),
     }
     for option, rivals in {
         "--probe": ("--folds", "--holdout", "--keep-connected", "--time", "--repeats"),
-        "--folds": ("--holdout", "--keep-connected", "--time"),
+        "--folds": ("--holdout", "--keep-connected"),
+        "--cut": ("--holdout",),
         "--time": ("--keep-connected", "--repeats", "a --negatives file"),
     }.items():
         for rival in rivals:
             if used[option] and used[rival]:
                 raise InputError(f"{option} and {rival} do not go together. Give one of them")
-    if holdout is not None or keep_connected or time is not None:
+    if cut is not None:
+        call.parameters["cut"] = str(cut)
+    elif holdout is not None or keep_connected or time is not None:
         holdout = defaults.HOLDOUT if holdout is None else holdout
     elif not has_probe:
         folds = folds or defaults.FOLDS
     call.parameters |= {"folds": folds, "holdout": holdout}
-    is_hard = call.parameters["negatives"] == "degree"
-    return Splitting(folds, holdout, repeats, keep_connected, time is not None, is_hard)
+    drawn = negatives if negatives in _DRAWN_NEGATIVES else None
+    return Splitting(folds, holdout, repeats, keep_connected, time is not None, negatives=drawn)
 
 
 def _has_negatives_file(call: Call, splitting: Splitting) -> bool:
-    return call.parameters["negatives"] is not None and not splitting.hard_negatives
+    return call.parameters["negatives"] is not None and splitting.negatives is None
 
 
-def _planned(
-    call: Call, graph: Graph, splitting: Splitting
-) -> tuple[Graph, list[Callable[[], Split]], dict[str, Array]]:
+def _planned(call: Call, graph: Graph, splitting: Splitting) -> tuple[Graph, list[Splitter], dict[str, PairFile]]:
     """The graph, with the vertices that the probe and the negatives add to it, its splits, and those two lists."""
     seed, probe, negatives = call.options["seed"], call.options.get("probe"), call.options["negatives"]
     has_probe, has_negatives = call.has("probe"), _has_negatives_file(call, splitting)
@@ -165,8 +183,22 @@ def _planned(
     with call.ranks.phase("read"):
         graph, lists = read_with_new_vertices([probe] * has_probe + [negatives] * has_negatives, graph)
     with call.ranks.phase("split"):
-        given = dict(zip(["probe"] * has_probe + ["negatives"] * has_negatives, lists, strict=True))
+        given = dict(
+            zip(
+                ["probe"] * has_probe + ["negatives"] * has_negatives,
+                (PairFile(call.ranks, share) for share in lists),
+                strict=True,
+            )
+        )
+        if call.options["cut"] is not None:
+            splitting = replace(splitting, cut=as_time(graph, call.options["cut"]))
         if not has_probe:
             return graph, plan_splits(graph, splitting, seed, given.get("negatives")), given
-        only = given_split(graph, given["probe"], splitting, seed, given.get("negatives"))
-        return graph, [lambda: only], given
+        only = given_split(
+            graph,
+            graph_of_pairs(graph, given["probe"], call.budget(graph), "--probe"),
+            splitting,
+            seed,
+            given.get("negatives"),
+        )
+        return graph, [lambda _: only], given

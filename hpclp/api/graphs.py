@@ -4,11 +4,12 @@ from typing import Any, Unpack
 
 from hpclp.api.call import about_graph, running
 from hpclp.api.functions import implements
-from hpclp.api.training import note_details, settings_of, training_of
+from hpclp.api.training import note_details, parameter_values, settings_of, training_of
+from hpclp.base.errors import InputError
 from hpclp.graph.graph import Graph
+from hpclp.indices.index import AUTO
 from hpclp.indices.training import Settings, Training
-from hpclp.jobs.communities import list_communities
-from hpclp.jobs.info import describe
+from hpclp.jobs.describe import describe, list_communities
 from hpclp.jobs.output import table_of
 from hpclp.options.jobs import COMMUNITIES, INFO, CommunitiesKeywords, InfoKeywords
 from hpclp.options.reading import READ, ReadKeywords
@@ -42,8 +43,13 @@ def communities(graph: Any, **options: Unpack[CommunitiesKeywords]) -> Result:
     The result's `modularity` is that of the partition.
     """
     with running(COMMUNITIES, graph, options) as call:
-        settings = settings_of(call)
-        training = training_of(call, call.read(graph), settings)
+        graph = call.read(graph)
+        values = parameter_values(call, graph, sweeps=False)
+        power, half_life = values["weight_power"][0], values.get("half_life", [None])[0]
+        if AUTO in (power, half_life):
+            raise InputError("`communities` has no index by which to choose a value for `auto`. Give a number")
+        call.parameters |= {"weight_power": power, "half_life": half_life} if graph.weighted or half_life else {}
+        training = training_of(call, graph, settings_of(call)).with_weights(power, half_life)
         list_communities(training, call.emit)
         note_details(call, training)
-        return call.finish(about_graph(training.graph))
+        return call.finish(about_graph(graph))

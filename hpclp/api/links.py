@@ -5,17 +5,19 @@ from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, running
 from hpclp.api.functions import implements
-from hpclp.api.training import note_details, parameter_values, prepare_scorers, settings_of, training_of
+from hpclp.api.training import indices_of, note_details, parameter_values, prepare_scorers, settings_of, training_of
 from hpclp.base import defaults
+from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
-from hpclp.graph.build import on_vertices_of, union
+from hpclp.engine.query import Query
+from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
-from hpclp.indices.registry import find_indices
+from hpclp.graph.pairs import PairFile
+from hpclp.indices.training import Training
 from hpclp.inputs.side_files import read_pairs, read_vertices
-from hpclp.jobs.explain import explain_links
-from hpclp.jobs.predict import predict_per_vertex, predict_top
-from hpclp.jobs.score import score_pairs
-from hpclp.options.jobs import PREDICT, SCORE, PredictKeywords, ScoreKeywords
+from hpclp.jobs.links import LinkTable, never_offered, predict_per_vertex, predict_top, score_pairs
+from hpclp.jobs.neighbourhood import BestLinks
+from hpclp.options.jobs import DRAWN_LINKS, MOST_DRAWN_LINKS, PREDICT, SCORE, PredictKeywords, ScoreKeywords
 from hpclp.results.result import Result
 
 
@@ -36,29 +38,29 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
         if per_vertex is None:
             top = call.parameters["top"] = top or defaults.TOP
             call.sink.check_length(top)
-        indices = find_indices(call.options["index"])
-        if len(indices) > 1:
+        if per_vertex is None and call.options["side"] is not None:
+            raise InputError("--side needs --per-vertex K, since it says whose lists those are")
+        if len(indices_of(call, defaults.INDEX)) > 1:
             raise InputError("`predict` ranks by one index. `score` and `evaluate` take several")
-        settings, values, skip = (
-            settings_of(call),
-            parameter_values(call, sweeps=False),
-            call.options["missing"] == "skip",
-        )
 
         graph = call.read(graph)
+        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings_of(call))
+        indices, from_right = indices_of(call, defaults.INDEX, graph), call.options["side"] == "right"
         with call.ranks.phase("read"):
-            sources = read_vertices(call.options["vertices"], graph, skip) if call.has("vertices") else None
-            excluded = _excluded(call, graph)
-        training = training_of(call, graph, settings)
+            sources, among = _listed(call, "vertices", graph), _listed(call, "among", graph)
+            excluded = never_offered(graph, _excluded(call, training))
         (scorer,), _ = prepare_scorers(call, training, indices, values)
-        annotate = partial(explain_links, training) if call.options["explain"] else None
+        drawn = MOST_DRAWN_LINKS if str(call.output).lower().endswith(".graphml") else DRAWN_LINKS
+        best = BestLinks(drawn if call.options["neighbourhood"] is None else call.options["neighbourhood"])
+        table = LinkTable(call.emit, graph.turned_down, call.options["explain"], call.output is None, watch=best.add)
         if per_vertex is None:
-            predict_top(scorer, top, excluded, call.emit, annotate)
+            predict_top(scorer, top, Query.each_pair(graph, excluded, among), table)
         else:
-            predict_per_vertex(
-                scorer, per_vertex, sources, excluded, call.emit, annotate, to_file=call.output is not None
-            )
-        note_details(call, training, [scorer])
+            if call.sink.is_parallel and not table.explains:
+                table = LinkTable(partial(_write_own, call), graph.turned_down, is_kept=False, is_gathered=False)
+            query = Query.from_sources(graph, sources, excluded, among, from_right)
+            predict_per_vertex(scorer, per_vertex, query, sources, table)
+        note_details(call, scorer.training, [scorer], best)
         return call.finish(about_graph(graph))
 
 
@@ -69,28 +71,31 @@ def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
     `pairs` is an (m, 2) array, a data frame, any iterable of pairs, or a file.
     """
     with running(SCORE, graph, options) as call:
-        find_indices(call.options["index"])
-        settings, values, skip = (
-            settings_of(call),
-            parameter_values(call, sweeps=False),
-            call.options["missing"] == "skip",
-        )
+        indices_of(call, defaults.INDEX)
         graph = call.read(graph)
+        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings_of(call))
+        indices = indices_of(call, defaults.INDEX, graph, training.budget)
         with call.ranks.phase("read"):
             call.note_input("pairs", pairs)
-            share = read_pairs(pairs, graph, "PAIRS", skip)
-        training = training_of(call, graph, settings)
-        scorers, variants = prepare_scorers(
-            call, training, find_indices(call.options["index"], graph, training.budget), values
-        )
-        score_pairs(scorers, variants, share, call.emit)
-        note_details(call, training, scorers)
+            given = PairFile(call.ranks, read_pairs(pairs, graph, "PAIRS", call.options["missing"] == "skip"))
+        scorers, variants = prepare_scorers(call, training, indices, values)
+        score_pairs(scorers, variants, given, call.emit)
+        note_details(call, scorers[0].training, scorers)
         return call.finish(about_graph(graph))
 
 
-def _excluded(call: Call, graph: Graph) -> Graph | None:
+def _listed(call: Call, option: str, graph: Graph) -> Array | None:
+    return read_vertices(call.options[option], graph, call.options["missing"] == "skip") if call.has(option) else None
+
+
+def _excluded(call: Call, training: Training) -> Graph | None:
     if not call.has("exclude"):
-        return graph.turned_down
+        return None
     # A pair with an unknown end could not be offered anyway.
-    excluded = on_vertices_of(graph, read_pairs(call.options["exclude"], graph, "--exclude", skip_unknown=True))
-    return excluded if graph.turned_down is None else union(excluded, graph.turned_down)
+    pairs = PairFile(call.ranks, read_pairs(call.options["exclude"], training.graph, "--exclude", skip_unknown=True))
+    return graph_of_pairs(training.graph, pairs, training.budget, "--exclude")
+
+
+def _write_own(call: Call, rows: Columns) -> None:
+    with call.ranks.agreed():
+        call.sink.append_own(rows)

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from hpclp.api.call import Call, about_graph, running
+from hpclp.api.call import Call, about_graph, graph_table, running
 from hpclp.api.evaluation import evaluate
 from hpclp.api.functions import implements
 from hpclp.api.graphs import communities, read
@@ -14,8 +14,8 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.registry import find_indices
 from hpclp.indices.training import Settings, Training
 from hpclp.inputs.catalogue import Network, networks_named, source_of
+from hpclp.jobs.describe import topology
 from hpclp.jobs.output import table_of
-from hpclp.jobs.topology import topology
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.progress import note, warn
 from hpclp.options.studies import REPRODUCE, ReproduceKeywords
@@ -52,7 +52,7 @@ def reproduce(*parts: str, **options: Unpack[ReproduceKeywords]) -> Result:
             raise InputError(f"these parts have no figure for --index {','.join(indices)}. Leave the option out")
         order = {part.name: (place, list(published(part))) for place, part in enumerate(chosen)}
         rows.sort(key=lambda row: (order[row["part"]][0], order[row["part"]][1].index(row["network"])))
-        call.groups["graphs"] = table_of(described)
+        call.groups["graphs"] = graph_table(described)
         call.emit(table_of(rows))
         return call.finish({})
 

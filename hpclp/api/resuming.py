@@ -4,10 +4,11 @@ A split's file appears whole or not at all, so a run may die at any moment.
 """
 
 import contextlib
+import copy
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,16 @@ import numpy as np
 
 from hpclp import __version__
 from hpclp.api.call import Call
-from hpclp.base.arrays import Array, Columns, edge_keys
+from hpclp.base.arrays import Array, Columns
 from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
 from hpclp.evaluation.evaluate import Journal, SplitFigures
+from hpclp.graph.pairs import PairFile
 from hpclp.indices.index import Variant
 from hpclp.indices.registry import refusal
 from hpclp.indices.training import Training
+from hpclp.jobs.output import WRITTEN_ROWS
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import spelling
 from hpclp.options.jobs import each_index, own_index_files
@@ -53,16 +56,16 @@ class Checkpoint(Journal):
         self._repeated: int | None = None
         """The kept split that has to come out the same again before the others are trusted."""
         is_afresh = self._is_used and not (resume or self._is_permanent)
-        self._is_stale = is_afresh and self._ranks.is_root and any(self._folder.glob("graph-*.h5"))
-        if self._is_stale:
+        self._stale = list(self._folder.glob("graph-*.h5")) if is_afresh and self._ranks.is_root else []
+        if self._stale:
             warn(self._ranks, f"Starting afresh. To use the splits in {self._folder}, stop now and give --resume.")
         with self._ranks.agreed():
             if self._is_permanent and self._ranks.is_root:
                 make_folder(self._folder)
                 refuse_read_only(self._folder)
 
-    def begin(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, Array]) -> Journal:
-        """Turns to the next graph. `pairs` has this rank's share of the probe and the negatives, if they are given."""
+    def begin(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, PairFile]) -> Journal:
+        """Turns to the next graph. `pairs` has the probe and the negatives, if they are given."""
         if not self._is_used:
             return Journal()
         self._graph += 1
@@ -70,7 +73,7 @@ class Checkpoint(Journal):
         digest = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:16]
         self._prefix = f"graph-{digest if self._is_permanent else self._graph}-split-"
         with self._ranks.agreed():
-            if self._ranks.is_root and not self._is_stale:
+            if self._ranks.is_root and not self._stale:
                 for file in self._folder.glob(f"{self._prefix}*.h5"):
                     self._take(file)
         # No hash covers all that a Python function may depend on, such as a model, a global or a file that it reads.
@@ -80,7 +83,7 @@ class Checkpoint(Journal):
             check = "" if self._repeated is None else ", of which one is repeated to check your own index"
             finished = counted(len(self._saved), "finished split")
             note(self._ranks, f"{whole.graph.origin.name}: resuming after {finished}{check}.")
-        return self
+        return copy.copy(self)  # The splits of a small graph may still be waiting when the next graph begins.
 
     def recall(self, number: int) -> SplitFigures | None:
         return self._ranks.broadcast(None if number == self._repeated else self._saved.get(number))
@@ -99,17 +102,25 @@ class Checkpoint(Journal):
         if self._is_used and not self._is_permanent and self._ranks.is_root:
             self._remove()
 
-    def _identity_of(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, Array]) -> dict[str, Any]:
+    def _identity_of(
+        self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, PairFile]
+    ) -> dict[str, Any]:
         """All that the figures of a split depend on, by the names that users know."""
         graph, labels = whole.graph, whole.settings.labels
         options = {name: value for name, value in self._call.parameters.items() if name not in CIRCUMSTANCES}
         # Files count by what they hold, not by their names.
-        options |= {name: self._sum_of_hashes(edge_keys(share)) for name, share in pairs.items()}
+        options |= {
+            name: self._sum_of_hashes(map(graph.space.keys, given.own_blocks(WRITTEN_ROWS)))
+            for name, given in pairs.items()
+        }
         options["communities"] = None if labels is None else hashlib.sha256(labels.tobytes()).hexdigest()
         options["index"] = [variant.index.name for variant in variants]
-        times = None if graph.times is None else graph.arc_hashes(salt_for("times")) + graph.times.astype(np.uint64)
+        rows = graph.records
+        times = rows and [
+            rows.entry_hashes(salt_for(name)) + rows.column(name).view(np.uint64) for name in rows.outgoing.columns
+        ]
         identity = {spelling(name): value for name, value in options.items()} | {
-            "the graph": [graph.fingerprint, None if times is None else self._sum_of_hashes(times)],
+            "the graph": [graph.fingerprint, times and self._sum_of_hashes(times)],
             "the indices that --memory leaves out": [
                 variant.index.name for variant in variants if refusal(variant.index, graph, whole.budget)
             ],
@@ -119,9 +130,9 @@ class Checkpoint(Journal):
         }
         return json.loads(json.dumps(identity))
 
-    def _sum_of_hashes(self, words: Array) -> int:
+    def _sum_of_hashes(self, blocks: Iterable[Array]) -> int:
         """The same for any order of the words, and however the ranks share them."""
-        return int(self._ranks.sum(hashes(words, salt_for("resume")).sum(keepdims=True))[0])
+        return sum(self._ranks.collect(sum(int(hashes(words, salt_for("resume")).sum()) for words in blocks))) % 2**64
 
     def _take(self, file: Path) -> None:
         try:
@@ -142,9 +153,9 @@ class Checkpoint(Journal):
         )
 
     def _save(self, number: int, figures: SplitFigures) -> None:
-        if self._is_stale:  # This waits until now so that a run that is refused or stopped at once costs nothing.
+        if self._stale:  # This waits until now so that a run that is refused or stopped at once costs nothing.
             self._remove()
-            self._is_stale = False
+            self._stale.clear()
         make_folder(self._folder)
         groups = dict(vars(figures))
         part = Result("resume", groups.pop("metrics"), {}, {}, self._ranks.size, {}, 0, {"run": self._identity}, groups)

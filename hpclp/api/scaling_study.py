@@ -16,9 +16,8 @@ from hpclp.api.functions import implements
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
-from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.communicator import Ranks, ranks_of
 from hpclp.mpi.local_ranks import run_on_ranks
-from hpclp.mpi.world import ranks_of
 from hpclp.options import jobs, reading
 from hpclp.options.declaration import Command, File, whole_number
 from hpclp.options.parser import parse

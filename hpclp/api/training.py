@@ -1,6 +1,9 @@
 """From a call's keywords to what the indices need: settings, given communities and parameter values."""
 
+import contextlib
+import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,22 +12,29 @@ from typing import Any
 import numpy as np
 
 from hpclp.api.call import Call
+from hpclp.base import defaults
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.community.louvain import modularity
-from hpclp.evaluation.tuning import AUTO, tuned
+from hpclp.evaluation.tuning import tuned
 from hpclp.graph.graph import Graph
-from hpclp.indices.index import Index, Scorer, Variant
-from hpclp.indices.registry import scorers_for, variants_of
+from hpclp.indices.index import AUTO, Index, Scorer, Variant, scorers_for, variants_of
+from hpclp.indices.registry import find_indices
 from hpclp.indices.training import Settings, Training
 from hpclp.inputs.side_files import read_labels
-from hpclp.jobs.communities import community_summary
+from hpclp.jobs.describe import community_summary
 from hpclp.jobs.importances import leading_features
-from hpclp.jobs.sketch import sketch_of
-from hpclp.mpi.progress import note
+from hpclp.jobs.neighbourhood import BestLinks, neighbourhood
+from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import note, warn
+from hpclp.options.declaration import spelling
+from hpclp.options.jobs import DURATION
 from hpclp.results.result import Result, load
 
-_PARAMETERS = ("alpha", "delta", "epsilon")
+PARAMETERS = ("alpha", "delta", "epsilon", "weight_power", "half_life", "motif")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365.25 * 86_400}
+# From 1973 to 2096. Years, days such as 20240131 and milliseconds all lie outside.
+_UNIX_TIMES = (10**8, 4 * 10**9)
 
 
 def settings_of(call: Call) -> Settings:
@@ -33,14 +43,67 @@ def settings_of(call: Call) -> Settings:
     )
 
 
-def parameter_values(call: Call, sweeps: bool) -> dict[str, list[float]]:
-    values = {}
-    for name in _PARAMETERS:
-        value = call.options[name]
-        values[name] = [AUTO] if value == "auto" else value if isinstance(value, list) else [value]
-        if len(values[name]) > 1 and not sweeps:
-            raise InputError(f"--{name} takes one value in `{call.command}`. `evaluate` compares several")
+def indices_of(call: Call, default: str, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
+    """Those of `--index`, or the default for the graph's kind. Without a graph, this only checks the names."""
+    choice = call.options["index"]
+    if call.ranks.broadcast(choice is None):
+        choice = defaults.TWO_MODE_INDEX if graph and graph.space.left else default
+    return find_indices(choice, graph, budget)
+
+
+def parameter_values(call: Call, graph: Graph, sweeps: bool) -> dict[str, list[Any]]:
+    """The values of each parameter that this graph has. One that its kind lacks is refused."""
+    options, name = call.options, graph.origin.name
+    for option, is_allowed, needs in (
+        ("motif", graph.directed, "directions. Give --directed"),
+        ("half_life", graph.timed, "times. Give --time COLUMN"),
+        ("weight_power", graph.weighted or options.get("half_life"), "weights. Give --weight COLUMN"),
+        ("side", graph.space.left, "two sides. Give --two-mode"),
+    ):
+        if options.get(option) is not None and not is_allowed:
+            raise InputError(f"{spelling(option)} does not apply, since {name} was not read with {needs}")
+    values: dict[str, list[Any]] = {"weight_power": [defaults.WEIGHT_POWER], "motif": [defaults.MOTIFS[0]]}
+    for option in PARAMETERS:
+        if (value := options.get(option)) is not None:
+            values[option] = value if isinstance(value, list) else [value]
+            if len(values[option]) > 1 and not sweeps:
+                raise InputError(f"{spelling(option)} takes one value in `{call.command}`. `evaluate` compares several")
+    if values.get("half_life", [AUTO]) != [AUTO]:
+        values["half_life"] = [_as_span_of_time(graph, value) for value in values["half_life"]]
     return values
+
+
+def as_time(graph: Graph, value: Any) -> float:
+    """The value of `--cut`, as the graph has its times."""
+    if not graph.origin.has_dates:
+        for number in (int, float):
+            with contextlib.suppress(ValueError):
+                if math.isfinite(time := number(str(value))):
+                    return time
+    if _counts_seconds(graph):
+        with contextlib.suppress(ValueError):
+            if math.isfinite(
+                time := (np.datetime64(str(value), "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+            ):
+                return float(time)
+    wanted = "a date such as 2024-01-31" if graph.origin.has_dates else "a number"
+    raise InputError(f"--cut takes {wanted}, like the times of {graph.origin.name}, not {value!r}")
+
+
+def _as_span_of_time(graph: Graph, value: float | str) -> float:
+    if isinstance(value, str) and (duration := re.fullmatch(DURATION, value)):
+        if not _counts_seconds(graph):
+            raise InputError(f"the times of {graph.origin.name} have no known unit. Give --half-life as a plain number")
+        return float(duration[1]) * _SECONDS[duration[2]]
+    if graph.origin.has_dates:
+        raise InputError(f"the times of {graph.origin.name} are dates. Give --half-life a unit, as in {value:g}d")
+    return float(value)
+
+
+def _counts_seconds(graph: Graph) -> bool:
+    """Whether the times are dates, or numbers that can only be Unix times. Collective."""
+    times, (earliest, latest) = graph.column("time"), _UNIX_TIMES
+    return graph.origin.has_dates or bool(graph.ranks.min(int(((earliest <= times) & (times < latest)).all())))
 
 
 def training_of(call: Call, graph: Graph, settings: Settings, unseen: Sequence[str] | None = None) -> Training:
@@ -53,25 +116,29 @@ def training_of(call: Call, graph: Graph, settings: Settings, unseen: Sequence[s
 
 
 def prepare_scorers(
-    call: Call, training: Training, indices: Sequence[Index], values: dict[str, list[float]]
+    call: Call, training: Training, indices: Sequence[Index], values: dict[str, list[Any]]
 ) -> tuple[list[Scorer], list[Variant]]:
-    """A scorer per family, with `auto` settled and the values that were used noted among the parameters."""
-    variants = tuned(training, variants_of(indices, values))
+    """The scorers of the indices, with `auto` settled and the values that were used noted among the parameters."""
+    variants = tuned(training, variants_of(indices, values, training.graph))
     call.parameters["index"] = ",".join(index.name for index in indices)
-    for name in _PARAMETERS:
-        used = {variant.index.name: variant.value for variant in variants if variant.index.parameter == name}
+    for name in PARAMETERS:
+        used = {variant.index.name: variant.get(name) for variant in variants if variant.get(name) is not None}
         if used:
             call.parameters[name] = next(iter(used.values())) if len(set(used.values())) == 1 else used
+    others = [index.name for index in indices if not index.uses_weights]
+    if others and (training.graph.weighted or "half_life" in values):
+        warn(call.ranks, f"The weights play no part in {', '.join(others)}.")
     return scorers_for(training, variants), variants
 
 
-def note_details(call: Call, training: Training, scorers: Sequence[Scorer] = ()) -> None:
-    """Keeps with the result the communities, if they were needed, a small graph, and what explains the scores."""
-    if training.has_communities:
+def note_details(call: Call, training: Training, scorers: Sequence[Scorer] = (), best: BestLinks | None = None) -> None:
+    """Keeps with the result the communities if they were needed, the edges to draw, and what explains the scores."""
+    if training.labels is not None:
         call.groups["communities"] = summary = community_summary(training)
-        call.facts |= {"communities": len(summary["size"]), "modularity": modularity(training.graph, training.labels)}
+        quality = modularity(training.drop_directions(), training.labels)
+        call.facts |= {"communities": len(summary["size"]), "modularity": quality}
     if call.command != "score":
-        call.groups |= sketch_of(training)
+        call.groups |= neighbourhood(training.graph, training.labels, best)
     for scorer in scorers:
         call.groups |= scorer.details()
     note_features(call)

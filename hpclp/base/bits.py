@@ -67,14 +67,38 @@ def prefetch(_typing: Any, array: Any, _position: Any) -> Any:
 
 
 @intrinsic
-def call_address(_typing: Any, _address: Any, _first: Any, _second: Any, _third: Any) -> Any:
-    """Calls the function of three floats that `jit.address_of` gave."""
+def call_address(_typing: Any, _address: Any, floats: Any) -> Any:
+    """Calls the function that `jit.address_of` gave, with a tuple of floats as its arguments."""
 
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        pointer = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3).as_pointer()
-        return builder.call(builder.inttoptr(args[0], pointer), args[1:])
+        pointer = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * len(floats)).as_pointer()
+        arguments = [builder.extract_value(args[1], position) for position in range(len(floats))]
+        return builder.call(builder.inttoptr(args[0], pointer), arguments)
 
-    return types.float64(types.int64, types.float64, types.float64, types.float64), generate
+    return types.float64(types.int64, types.UniTuple(types.float64, len(floats))), generate
+
+
+@intrinsic
+def atomic_add(_typing: Any, array: Any, _position: Any, _amount: Any) -> Any:
+    """Adds to an integer that other ranks of the node may be adding to."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        builder.atomic_rmw("add", item, args[2], "monotonic")
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, array.dtype), generate
+
+
+@intrinsic
+def compare_and_swap(_typing: Any, array: Any, _position: Any, _expected: Any, _value: Any) -> Any:
+    """Sets an integer to the value if it still is as expected, and returns whether it was."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        return builder.extract_value(builder.cmpxchg(item, args[2], args[3], "seq_cst", "seq_cst"), 1)
+
+    return types.boolean(array, types.int64, array.dtype, array.dtype), generate
 
 
 @inlined

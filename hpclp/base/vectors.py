@@ -40,16 +40,17 @@ def raise_to(_typing: Any, maxima: Any, array: Any, _start: Any) -> Any:
 
 
 @intrinsic
-def add_run(_typing: Any, sums: Any, _at: Any, terms: Any, _start: Any, shape: Any) -> Any:
-    """Adds the floats from `terms[start]` on to those from `sums[at]` on, as many as the tuple `shape` has items."""
+def add_run(_typing: Any, sums: Any, _at: Any, terms: Any, _start: Any, _factor: Any, shape: Any) -> Any:
+    """Adds `factor` times the floats from `terms[start]` on to those from `sums[at]` on, one per item of a tuple."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         run = _block_at(context, builder, sums, args[0], args[1], len(shape))
         added = builder.load(_block_at(context, builder, terms, args[2], args[3], len(shape)), align=1)
+        added = builder.fmul(added, _repeated(builder, args[4], added.type))
         builder.store(builder.fadd(builder.load(run, align=1), added), run, align=1)
         return context.get_dummy_value()
 
-    return types.none(sums, types.int64, terms, types.int64, shape), generate
+    return types.none(sums, types.int64, terms, types.int64, types.float64, shape), generate
 
 
 @inlined
@@ -61,8 +62,7 @@ def first_bits(count: int) -> int:
 def _comparison(array: Any, size: int) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         items = builder.load(_block_at(context, builder, array, args[0], args[1], size), align=1)
-        value = builder.insert_element(items.type(None), args[2], ir.IntType(32)(0))
-        values = builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), size)(None))
+        values = _repeated(builder, args[2], items.type)
         if isinstance(array.dtype, types.Float):
             mask = builder.fcmp_ordered(">", items, values)
         else:
@@ -70,6 +70,11 @@ def _comparison(array: Any, size: int) -> Any:
         return builder.zext(builder.bitcast(mask, ir.IntType(size)), ir.IntType(64))
 
     return types.uint64(array, types.int64, array.dtype), generate
+
+
+def _repeated(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _block_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, size: int = BLOCK) -> Any:

@@ -1,15 +1,23 @@
-"""Structural centrality from degree, closeness and betweenness: exact, or estimated from pivots."""
+"""The centrality of communities (Algorithm 2 of the community paper): exact, or estimated from pivots.
+
+A vertex's structural centrality combines its degree, closeness and betweenness, which count hops and ignore directions.
+A community's centrality is that of its *leader*, its most central vertex. All is collective.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import Array, ratio
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.bits import hashes, salt_for, tie_keys
 from hpclp.community.layout import Layout
 from hpclp.community.pivot_search import PivotSearch, is_like_a_map
-from hpclp.graph.components import components
+from hpclp.graph.components import components, group_sizes
 from hpclp.graph.graph import Graph
-from hpclp.graph.halo import halo_of
+from hpclp.graph.halo import values_at
+from hpclp.graph.kinds import undirected, with_columns
+from hpclp.graph.partition import Partition
 from hpclp.graph.rows import grouped, look_up
 from hpclp.mpi.memory import Budget
 from hpclp.mpi.progress import Progress
@@ -19,52 +27,79 @@ _COPIED_BYTES_PER_ARC = 16
 _COPIED_BYTES_PER_VERTEX = 320
 
 
-def structural_centrality(graph: Graph, layout: Layout, pivots: int | str | None, seed: int, budget: Budget) -> Array:
-    """SC of the own vertices. The searches run on the graph's `layout`."""
-    ranks, own, count = graph.ranks, graph.partition.own, graph.vertices
+@dataclass(frozen=True, eq=False)
+class Leaders:
+    """A value per community, on every rank."""
+
+    vertex: Array
+    """The member of largest structural centrality."""
+    centrality: Array
+    """The leader's share of all the leaders' structural centrality: the community's cc."""
+
+
+def find_leaders(partition: Partition, layout: Layout, pivots: int | str | None, seed: int, budget: Budget) -> Leaders:
+    """`partition` is that of the original graph. The searches run on its `layout`."""
+    ranks, own = partition.ranks, partition.own
+    structural = _structural_centrality(partition, layout, pivots, seed, budget)
+    community, count = look_up(layout.labels, layout.position[own]).astype(np.intp), int(layout.labels[-1]) + 1
+    keys, best = tie_keys(structural), np.zeros(count, np.int64)
+    np.maximum.at(best, community, keys)
+    tied = np.flatnonzero(keys == ranks.max(best)[community])
+    leader = np.full(count, partition.vertices, np.int64)
+    np.minimum.at(leader, community[tied], own.start + tied)
+    leader = ranks.min(leader)
+    mine = (own.start <= leader) & (leader < own.stop)
+    strength = np.zeros(count)
+    strength[mine] = structural[leader[mine] - own.start]
+    strength = ranks.max(strength)
+    return Leaders(leader, ratio(strength, strength.sum()))
+
+
+def _structural_centrality(
+    partition: Partition, layout: Layout, pivots: int | str | None, seed: int, budget: Budget
+) -> Array:
+    """Of the own vertices."""
+    ranks, own, count = partition.ranks, partition.own, partition.vertices
+    graph, position = undirected(with_columns(layout.graph)), layout.position
+    component = components(graph)
+    sizes, own_component = group_sizes(component, ranks.node), look_up(component, position[own])
+    size = sizes[own_component]
     pivots = pivots or defaults.pivots_for(count)
-    component = look_up(components(layout.graph), layout.position)
-    sizes = np.bincount(component)
-    chosen, turn = _choose_pivots(graph, component, sizes, count if pivots == "all" else int(pivots), seed)
+    each = count if pivots == "all" else int(pivots)
+
+    # The pivots of a component are its vertices of smallest hash. Only a hash this small has a real chance.
+    vertices, salt = partition.own_vertices(), salt_for(seed, "pivots")
+    chosen = ranks.concatenate(vertices[(size > 1) & (hashes(vertices, salt) / 2.0**64 * size <= 4 * each + 64)])
+    chosen = chosen[np.argsort(hashes(chosen, salt))]
+    by_component = grouped(component[position[chosen]], len(sizes))
+    turn = np.arange(len(chosen)) - by_component.per_entry(by_component.indptr[:-1])
+    chosen, turn = chosen[by_component.indices][turn < each], turn[turn < each]
 
     # Betweenness is summed in fixed point, so that neither the order of the pivots nor their batches show.
     turns = range(int(turn.max(initial=0)) + 1)
     unit = 2.0**62 / (count * len(turns))
-    clustered, position = layout.graph, layout.position
     copied = 2 * graph.edges * _COPIED_BYTES_PER_ARC + count * _COPIED_BYTES_PER_VERTEX
     if (count <= defaults.EXACT_CENTRALITY_VERTICES or is_like_a_map(graph)) and copied < budget.spare:
         # Sharing out the pivots takes no message at each level.
-        totals = _search(clustered.replicated(), position[chosen], turn, turns[ranks.share(len(turns))], unit, budget)
-        totals = np.take(ranks.sum(totals), position[own], axis=0)
+        totals = _search(graph.replicated(), position[chosen], turn, turns[ranks.share(len(turns))], unit, budget)
+        totals = ranks.sum(totals)[graph.partition.own]
     else:
-        totals = _search(clustered, position[chosen], turn, turns, unit, budget)
-        halo = halo_of(clustered.partition, position[own])
-        totals = np.take(halo.values(totals), halo.slots(position[own]), axis=0)
+        totals = _search(graph, position[chosen], turn, turns, unit, budget)
+    distance, paths, degree = values_at(graph.partition, np.column_stack([totals, graph.degrees()]), position[own]).T
 
-    size = sizes[component[own]]
-    sample = np.bincount(component[chosen], minlength=len(sizes))[component[own]]
-    is_pivot = np.zeros(count, bool)
-    is_pivot[chosen] = True
-    closeness = ratio(sample - is_pivot[own], totals[:, 0]) * ratio(size - 1, count - 1)
-    betweenness = totals[:, 1] / unit * ratio(size, sample) * ratio(2, (count - 1) * (count - 2.0))
-    return (ratio(graph.degrees(), count - 1) + (closeness + betweenness) / 2) / 2
-
-
-def _choose_pivots(graph: Graph, component: Array, sizes: Array, each: int, seed: int) -> tuple[Array, Array]:
-    """The vertices of smallest hash in each component, and the turn that each has among those of its component."""
-    vertices = graph.partition.own_vertices()
-    size, salt = sizes[component[graph.partition.own]], salt_for(seed, "pivots")
-    # Only a hash this small has a real chance, and that keeps the list short.
-    hopeful = (size > 1) & (hashes(vertices, salt) / 2.0**64 * size <= 4 * each + 64)
-    vertices = graph.ranks.concatenate(vertices[hopeful])
-    vertices = vertices[np.argsort(hashes(vertices, salt))]
-    by_component = grouped(component[vertices], len(sizes))
-    turn = np.arange(len(vertices)) - by_component.per_entry(by_component.indptr[:-1])
-    return vertices[by_component.indices][turn < each], turn[turn < each]
+    sample = np.minimum(by_component.lengths(), each)[own_component]
+    is_pivot = np.zeros(len(vertices), bool)
+    is_pivot[chosen[(own.start <= chosen) & (chosen < own.stop)] - own.start] = True
+    closeness = ratio(sample - is_pivot, distance) * ratio(size - 1, count - 1)
+    betweenness = paths / unit * ratio(size, sample) * ratio(2, (count - 1) * (count - 2.0))
+    return (ratio(degree, count - 1) + (closeness + betweenness) / 2) / 2
 
 
 def _search(graph: Graph, pivots: Array, turn: Array, turns: range, unit: float, budget: Budget) -> Array:
-    """For each own vertex, its total distance to the pivots of these turns and its share of their shortest paths."""
+    """For each own vertex, its total distance to the pivots of these turns and its share of their shortest paths.
+
+    A pivot's turn is its number among those of its component. One search advances a pivot of each component at once.
+    """
     search = PivotSearch(graph, unit, budget)
     with Progress(graph.ranks, "centrality", len(turns)) as progress:
         for first in turns[:: search.lanes]:

@@ -1,63 +1,88 @@
-"""Distributed Louvain whose result does not depend on the number of ranks.
+"""Distributed Louvain (Algorithm 1 of the community paper), with a result that does not depend on the number of ranks.
 
-In each sweep a hash deals the active vertices into groups. A group's vertices all choose from the same snapshot, and
-the ranks then tell each other their moves. Weights are integers, so no sum depends on its order. The edges stay
-partitioned; the label and the volume of each vertex and community are tables on every rank, since a vertex may come
-to border any community.
+In each sweep a hash sorts the active vertices into groups. The vertices of a group all choose from the same snapshot,
+and their moves are then applied, each once on a node. Weights are integers, so no sum depends on its order. The edges
+stay partitioned. The labels and the communities' volumes are tables on every node, since a vertex may come to border
+any community.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets
-from hpclp.base.bits import salt_for
-from hpclp.community.moves import (
-    GAIN_UNITS,
-    GROUPS,
-    NO_MOVE,
-    VOLUME,
-    Tally,
-    apply_moves,
-    choose_moves,
-    deal_active,
-    merge_rows,
-)
-from hpclp.graph.components import components
+from hpclp.base.bits import atomic_add, bit_length, prefetch, salt_for, scramble
+from hpclp.base.jit import i64, inlined, kernel, u32, u64
+from hpclp.graph.components import components, numbered
 from hpclp.graph.graph import Graph
-from hpclp.graph.halo import exchange_rows
+from hpclp.graph.halo import exchange_lists
 from hpclp.graph.partition import Partition
-from hpclp.graph.rows import Rows, grouped, look_up
+from hpclp.graph.rows import Lists, Rows, entries_of, grouped, length_of, look_up
 
+_GROUPS = 16
 # Ties can make vertices swap back and forth for ever.
 _MOST_SWEEPS = 32
 # A level's sweeps end when one gains less modularity than this.
 _LEAST_SWEEP_GAIN = 1e-3
-# A level with fewer arcs per rank than this is not worth its messages, so every rank works through a copy.
+# Gains are summed as integers, in this many parts of a unit of weight.
+_GAIN_UNITS = 256
+# A level with fewer arcs per rank than this is not worth its barriers, so every rank works through a copy.
 _SMALL_LEVEL_ARCS = 10_000
-# No weight or volume passes the number of arcs. Up to this many they take 32 bits, and half as much of the cache.
+# No weight or volume passes the total weight. Up to this total they take 32 bits, and half as much of the cache.
 _MOST_NARROW_WEIGHT = 2**31 - 1
+# Fractional weights are scaled so that their total has at most this many bits.
+_FIXED_POINT_BITS = 50
+# Tables of more vertices than this are out of the cache, so their items are prefetched for a block of vertices.
+_CACHED_VERTICES = 2**16
+_VERTICES_AHEAD = 32
+_ENTRIES_AHEAD = 1024
+_LEAST_HASH_BITS = 11
+_NO_COMMUNITY = 2**32 - 1
 
 
 class _Level(NamedTuple):
     partition: Partition
-    rows: Rows
-    """Without loops. The values are integer weights, or empty where all are 1."""
+    lists: Lists
+    """Without loops. If they have a `weight`, it is an integer."""
     strength: Array
     """The volume of every vertex of the level, loops included."""
+    total: int
+
+    def weights(self) -> Array:
+        """For a kernel. It is empty where all are 1."""
+        return self.lists.columns.get("weight", self.strength[:0])
+
+
+class _NeighbourWeights(NamedTuple):
+    """A hash table of the weight from one vertex to each community.
+
+    Unlike a table of them all, it stays in the cache.
+    """
+
+    community: Array
+    weight: Array
+    filled: Array
+    """The positions that are in use."""
+
+    @classmethod
+    def for_level(cls, level: _Level) -> "_NeighbourWeights":
+        degree = int(level.lists.rows.lengths().max(initial=0))
+        size = 2 ** max(degree.bit_length() + 2, _LEAST_HASH_BITS)
+        return cls(
+            np.full(size, _NO_COMMUNITY, VERTEX), np.zeros(size, level.strength.dtype), np.empty(degree + 1, VERTEX)
+        )
 
 
 def louvain(graph: Graph, rho: float, seed: int) -> Array:
-    """The community of every vertex, on every rank. Each is connected, and they are numbered by falling size."""
-    weight = np.int32 if 2 * graph.edges <= _MOST_NARROW_WEIGHT else np.int64
-    strength = graph.partition.whole(graph.rows.lengths().astype(weight))
-    level = _Level(graph.partition, graph.rows._replace(values=np.empty(0, weight)), strength)
+    """The community of every vertex of an undirected graph. They are connected, and numbered by falling size."""
+    level = _first_level(graph)
     membership = graph.partition.own_vertices()
-    quality = _modularity(2 * graph.edges, strength)
+    quality = _modularity(level.total, level.strength, level.total)
     for depth in range(graph.vertices if graph.edges else 0):
         label, volume = _move_locally(level, salt_for(seed, "louvain", depth))
         level, cut = _aggregate(level, label, volume)
-        gain = _modularity(cut, volume) - quality
+        gain = _modularity(cut, volume, level.total) - quality
         if gain > 0:  # simultaneous moves can, rarely, undo each other
             membership, quality = look_up(label, membership), quality + gain
         if gain <= 0 or gain < rho:
@@ -66,76 +91,238 @@ def louvain(graph: Graph, rho: float, seed: int) -> Array:
 
 
 def modularity(graph: Graph, labels: Array) -> float:
-    """Of any partition, given as a label for every vertex."""
-    own = labels[graph.partition.own]
-    cut = np.count_nonzero(graph.rows.per_entry(own) != look_up(labels, graph.rows.indices))
-    volume = np.bincount(own, graph.degrees(), int(labels.max()) + 1).astype(np.int64)
-    return _modularity(graph.ranks.sum(cut), graph.ranks.sum(volume))
+    """Of any partition of an undirected graph, given as a label for every vertex. Collective."""
+    level, own = _first_level(graph), graph.partition.own
+    is_cut = graph.rows.per_entry(labels[own]) != look_up(labels, graph.rows.indices)
+    cut = int(level.weights()[is_cut].sum()) if graph.weighted else np.count_nonzero(is_cut)
+    communities = graph.ranks.max(int(labels[own].max(initial=0))) + 1
+    volume = np.bincount(labels[own], level.strength[own], communities).astype(np.int64)
+    return _modularity(graph.ranks.sum(cut), graph.ranks.sum(volume), level.total)
 
 
-def _modularity(cut: int, volume: Array) -> float:
-    total = int(volume.sum())
+def _modularity(cut: int, volume: Array, total: int) -> float:
     return 1 - cut / total - float(np.square(volume / total).sum()) if total else 0.0
+
+
+def _first_level(graph: Graph) -> _Level:
+    ranks, columns, strength = graph.ranks, {}, graph.rows.lengths()
+    if graph.weighted:
+        weights = graph.outgoing.columns["weight"]
+        greatest, is_fractional = ranks.max(np.array([weights.max(initial=1e-300), (weights % 1).any()]))
+        bits = math.frexp(greatest * max(2 * graph.edges, 1))[1]
+        scale = 2.0 ** (_FIXED_POINT_BITS - bits) if is_fractional or bits > _FIXED_POINT_BITS else 1
+        columns["weight"] = np.ceil(weights * scale).astype(np.int64)
+        strength = graph.rows.reduce(np.add, columns["weight"])
+    total = ranks.sum(int(strength.sum()))
+    kind = np.int32 if total <= _MOST_NARROW_WEIGHT else np.int64
+    lists = Lists(graph.rows, {name: values.astype(kind) for name, values in columns.items()})
+    return _Level(graph.partition, lists, graph.partition.whole(strength.astype(kind)), total)
 
 
 def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
     """Moves vertices until that gains little. Returns the labels, numbered without gaps, and their volumes."""
     ranks, own, count = level.partition.ranks, level.partition.own, level.partition.vertices
-    label, tally = np.arange(count, dtype=VERTEX), Tally.over(count, level.strength.dtype)
-    tally.table[:, VOLUME], total = level.strength, int(level.strength.sum())
-    active = np.ones(count, np.uint8)
-    dealt, starts = np.empty(level.rows.height, VERTEX), np.empty(GROUPS + 2, np.int64)
-    moves = np.empty((level.rows.height, 2), VERTEX)
+    node, rows, weights, strength = ranks.node, level.lists.rows, level.weights(), level.strength
+    label = node.table(count, lambda span: np.arange(span.start, span.stop, dtype=VERTEX))
+    volume = node.table(count, lambda span: strength[span].copy())
+    towards, ahead = _NeighbourWeights.for_level(level), np.empty(_ENTRIES_AHEAD, VERTEX)
+    ordered, moves = np.empty(rows.height, VERTEX), np.empty((rows.height, 2), VERTEX)
+    active, starts = np.full(count // 8 + 1, 255, np.uint8), np.empty(_GROUPS + 2, np.int64)
     for sweep in range(_MOST_SWEEPS):
-        deal_active(active[own], own.start, salt ^ np.uint64(sweep), dealt, starts)
-        active[:] = 0
-        # A rank sends a row per member, moved or not, so that one collective per sweep tells all the lengths.
-        sizes = ranks.concatenate(np.diff(starts[: GROUPS + 1])[None], np.ones(ranks.size, np.int64)).T
-        gain = 0
-        for group in np.flatnonzero(sizes.any(axis=1)).tolist():
-            members = dealt[starts[group] : starts[group + 1]]
-            moved, gained = choose_moves(
-                members, own.start, level.rows, level.strength, total, label, tally, active, moves
+        _group_active(active, own.start, salt ^ np.uint64(sweep), ordered, starts)
+        active[:], gain = 0, 0
+        for group in range(_GROUPS):
+            members = ordered[starts[group] : starts[group + 1]]
+            moved, gained = _choose_moves(
+                members, own.start, *rows, weights, strength, level.total, label, volume, *towards, ahead, active, moves
             )
-            moves[moved : len(members)] = NO_MOVE
-            apply_moves(ranks.concatenate(moves[: len(members)], sizes[group]), level.strength, label, tally)
+            _apply_moves(ranks.once_per_node(moves[:moved]), strength, label, volume)
+            node.barrier()
             gain += gained
-        if ranks.sum(gain) <= _LEAST_SWEEP_GAIN * total / 2 * GAIN_UNITS:
+        if ranks.sum(gain) <= _LEAST_SWEEP_GAIN * level.total / 2 * _GAIN_UNITS:
             break
         active = ranks.bit_or(active)
-    used = np.zeros(count, bool)
-    used[label] = True
-    return look_up(np.cumsum(used, dtype=VERTEX) - VERTEX(1), label), tally.table[used, VOLUME]
+    span = node.share(count)
+    is_used = (volume[span] > 0) | (strength[span] == 0)  # an isolated vertex stays alone
+    number = numbered(is_used, node)
+    return node.table(count, lambda span: look_up(number, label[span])), node.concatenate_shared(volume[span][is_used])
 
 
 def _aggregate(level: _Level, label: Array, volume: Array) -> tuple[_Level, int]:
     """The graph of the communities, and the weight of the arcs between them: the modularity allreduce."""
-    ranks, count = level.partition.ranks, len(volume)
-    members = grouped(label[level.partition.own], count)
-    partial = _merged(level.rows, members, 0, label, count)
-    cut, arcs = ranks.sum(np.array([partial.values.sum(), len(partial.indices)])).tolist()
+    ranks, count, no_labels = level.partition.ranks, len(volume), label[:0]
+    partial = _merged(level.lists.rows, level.weights(), grouped(label[level.partition.own], count), 0, label, count)
+    cut, arcs = ranks.sum(np.array([partial.columns["weight"].sum(), len(partial.rows.indices)])).tolist()
     if ranks.size == 1:
-        return _Level(Partition(ranks, np.array([0, count])), partial, volume), cut
+        return _Level(Partition(ranks, np.array([0, count])), partial, volume, level.total), cut
 
-    present = np.flatnonzero(partial.lengths()).astype(VERTEX)
-    partial = partial._replace(indptr=offsets(partial.lengths()[present]))
+    # Each rank has a part of the lists of some communities. Their new owners merge the parts.
+    present = np.flatnonzero(partial.rows.lengths()).astype(VERTEX)
+    lengths, indices, weights = partial.rows.lengths()[present], partial.rows.indices, partial.columns["weight"]
     if arcs < _SMALL_LEVEL_ARCS * min(ranks.size, 16):
         partition = Partition(ranks.alone, np.array([0, count]))
-        lengths, indices, weights, present = map(ranks.concatenate, (partial.lengths(), *partial[1:], present))
-        partial = Rows(offsets(lengths), indices, weights)
+        lengths, indices, weights, present = map(ranks.concatenate_shared, (lengths, indices, weights, present))
+        parts = Lists(Rows(offsets(lengths), indices), {"weight": weights})
     else:
         work = np.ones(count, np.int32)
-        work[present] += partial.lengths()
+        work[present] += lengths
         partition = Partition.balanced(ranks, ranks.sum(work))
         counts = partition.counts(present)
-        partial, present = exchange_rows(ranks, partial, counts), ranks.exchange(present, counts)[0]
+        parts = exchange_lists(ranks, Lists(Rows(offsets(lengths), indices), partial.columns), counts)
+        present = ranks.exchange(present, counts)[0]
     own = partition.own
     members = grouped(present - VERTEX(own.start), own.stop - own.start)
-    return _Level(partition, _merged(partial, members, own.start, np.empty(0, VERTEX), count), volume), cut
+    lists = _merged(parts.rows, parts.columns["weight"], members, own.start, no_labels, count)
+    return _Level(partition, lists, volume, level.total), cut
 
 
-def _merged(rows: Rows, members: Rows, first: int, label: Array, count: int) -> Rows:
-    size = len(rows.indices)
-    merged = Rows(np.empty(members.height + 1, np.int64), np.empty(size, VERTEX), np.empty(size, rows.values.dtype))
-    merge_rows(rows, members, first, label, Tally.over(count, rows.values.dtype), merged)
-    return merged.block(0, members.height)
+def _merged(rows: Rows, weights: Array, members: Rows, first: int, label: Array, count: int) -> Lists:
+    """One weighted list for each row of `members`: that of community `first`, `first + 1`, and so on."""
+    size = len(rows.indices) + 1
+    merged, sums = Rows(np.empty(members.height + 1, np.int64), np.empty(size, VERTEX)), np.empty(size, weights.dtype)
+    towards, ahead = np.zeros(count, weights.dtype), np.empty(_ENTRIES_AHEAD, VERTEX)
+    _merge_rows(rows, weights, members, first, label, towards, ahead, merged, sums)
+    return Lists(merged, {"weight": sums}).block(0, members.height)
+
+
+@inlined
+def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, per_community: Array, ahead: Array) -> None:
+    """Before each block of members, starts loading their neighbours' labels and those communities' items of a table."""
+    if turn % _VERTICES_AHEAD or max(len(label), len(per_community)) <= _CACHED_VERTICES:
+        return
+    for row in members[turn + 2 * _VERTICES_AHEAD : turn + 3 * _VERTICES_AHEAD]:
+        prefetch(rows.indptr, row)
+    for row in members[turn + _VERTICES_AHEAD : turn + 2 * _VERTICES_AHEAD]:
+        prefetch(rows.indices, rows.indptr[row])
+        prefetch(rows.indices, rows.indptr[row + 1] - 1)
+    count = 0
+    for row in members[turn : turn + _VERTICES_AHEAD]:
+        start = rows.indptr[row]
+        for entry in range(u64(start), u64(min(rows.indptr[row + 1], start + _ENTRIES_AHEAD - count))):
+            ahead[u64(count)] = rows.indices[entry]
+            prefetch(label, rows.indices[entry])
+            count += 1
+    for vertex in ahead[:count]:
+        prefetch(per_community, label[vertex] if len(label) else vertex)
+
+
+@kernel
+def _group_active(active: Array, first: int, salt: np.uint64, ordered: Array, starts: Array) -> None:
+    """Sorts the rows whose vertices the bitmap marks into groups, by a hash of the vertex."""
+    for group in range(len(starts)):
+        starts[group] = 0
+    for vertex in range(first, first + len(ordered)):
+        starts[i64(scramble(vertex, salt) % u64(_GROUPS)) + 2] += active[vertex >> 3] >> (vertex & 7) & 1
+    for group in range(2, len(starts)):
+        starts[group] += starts[group - 1]
+    for vertex in range(first, first + len(ordered)):
+        if active[vertex >> 3] >> (vertex & 7) & 1:
+            group = i64(scramble(vertex, salt) % u64(_GROUPS)) + 1
+            ordered[starts[group]] = vertex - first
+            starts[group] += 1
+
+
+@inlined
+def _position_of(towards: _NeighbourWeights, community: int, bits: int) -> int:
+    """Where the hash table has the community, or would put it."""
+    position = u64(u32(community * u32(0x9E3779B1))) >> u64(32 - bits)
+    while min(towards.community[position] ^ community, towards.community[position] ^ u32(_NO_COMMUNITY)):
+        position = (position + u64(1)) & ((u64(1) << u64(bits)) - u64(1))
+    return position
+
+
+@kernel
+def _choose_moves(
+    members: Array,
+    first: int,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    strength: Array,
+    total: int,
+    label: Array,
+    volume: Array,
+    hashed_community: Array,
+    hashed_weight: Array,
+    filled: Array,
+    ahead: Array,
+    active: Array,
+    moves: Array,
+) -> tuple[int, int]:
+    """Lists (vertex, community) for each member that gains by moving, and marks the neighbours that it leaves outside.
+
+    Returns the number of moves and their gain. It takes plain arrays, since tuples would slow its many short calls.
+    """
+    rows, towards = Rows(indptr, indices), _NeighbourWeights(hashed_community, hashed_weight, filled)
+    moved = gained = 0
+    for turn, row in enumerate(members):
+        _prefetch_block(rows, members, turn, label, volume, ahead)
+        bits, count = min(max(bit_length(length_of(rows, row)) + 2, _LEAST_HASH_BITS), 32), u64(0)
+        for entry in entries_of(rows, row):
+            community = label[indices[entry]]
+            position = _position_of(towards, community, bits)
+            weight = towards.weight[position]
+            filled[count] = position
+            count += u64(weight == 0)
+            towards.community[position] = community
+            towards.weight[position] = weight + (weights[entry] if len(weights) else 1)
+        vertex = u32(first + row)
+        home, share = label[vertex], strength[vertex] / total
+        staying = towards.weight[_position_of(towards, home, bits)] - share * (volume[home] - strength[vertex])
+        best, most = home, staying
+        for position in filled[:count]:
+            community = towards.community[position]
+            worth = towards.weight[position] - share * volume[community]
+            towards.community[position], towards.weight[position] = _NO_COMMUNITY, 0
+            if worth >= most and (worth > most or (best != home and community < best)):
+                best, most = community, worth
+        if best != home:
+            moves[moved, 0], moves[moved, 1] = vertex, best
+            moved += 1
+            gained += int((most - staying) * _GAIN_UNITS)
+            for entry in entries_of(rows, row):
+                neighbour = indices[entry]
+                active[neighbour >> 3] |= u32(label[neighbour] != best) << (neighbour & 7)
+    return moved, gained
+
+
+@kernel
+def _apply_moves(moves: Array, strength: Array, label: Array, volume: Array) -> None:
+    for move in range(len(moves)):
+        coming = min(move + _VERTICES_AHEAD, len(moves) - 1)
+        prefetch(volume, label[moves[coming, 0]])
+        prefetch(volume, moves[coming, 1])
+        vertex, community = moves[move, 0], moves[move, 1]
+        atomic_add(volume, label[vertex], -strength[vertex])
+        atomic_add(volume, community, strength[vertex])
+        label[vertex] = community
+
+
+@kernel
+def _merge_rows(
+    rows: Rows,
+    weights: Array,
+    members: Rows,
+    first: int,
+    label: Array,
+    towards: Array,
+    ahead: Array,
+    merged: Rows,
+    sums: Array,
+) -> None:
+    """Adds up the weights by label, or by vertex if there are no labels. Weights within a community are dropped."""
+    filled = u64(0)
+    merged.indptr[0] = 0
+    for group in range(len(members.indptr) - 1):
+        start, towards[first + group] = filled, 1  # so that the community itself never looks new
+        for turn in range(members.indptr[group], members.indptr[group + 1]):
+            _prefetch_block(rows, members.indices, turn, label, towards, ahead)
+            for entry in entries_of(rows, members.indices[turn]):
+                community = label[rows.indices[entry]] if len(label) else rows.indices[entry]
+                weight = towards[community]
+                merged.indices[filled] = community
+                filled += u64(weight == 0)
+                towards[community] = weight + (weights[entry] if len(weights) else 1)
+        for entry in range(start, filled):
+            sums[entry], towards[merged.indices[entry]] = towards[merged.indices[entry]], 0
+        merged.indptr[group + 1], towards[first + group] = filled, 0

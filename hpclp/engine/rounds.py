@@ -1,254 +1,215 @@
-"""Supersteps 1 and 2: share out the sources by their work, and bring in their neighbourhoods, round by round.
+"""Assigns sources to the ranks by their work, and cuts them into as few rounds as the memory budget allows."""
 
-A round is a range of sources, as wide as the memory budget allows. Its lists are dropped before the next one's arrive.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.jit import kernel
-from hpclp.engine.search import Search
-from hpclp.graph.graph import Graph
-from hpclp.graph.halo import Delivery, Halo, halo_of
-from hpclp.graph.partition import Partition
-from hpclp.graph.rows import Rows
+from hpclp.engine.query import Assignment, Goal, Query, Reducer
+from hpclp.engine.walk import Walk
+from hpclp.graph.halo import Sends, private_halo, sums_over_neighbours
+from hpclp.graph.rows import Lists, Rows
 from hpclp.mpi.memory import Budget
 from hpclp.mpi.progress import Progress, note
 
 # Work is hard to foresee, so each rank gets many short ranges of sources, over which the errors average out.
 _RANGES_PER_RANK = 16
-_PATHS_PER_SOURCE = 8  # what a source costs before its first path
-_SHORT_REACH = 16
+# A source costs as much as this many paths before its first one.
+_PATHS_PER_SOURCE = 8
+# Where no list is longer than this, the degree of a source says enough about its work.
+_SHORT_LIST = 16
 _PATHS_WORTH_A_NOTE = 10**9
 
-_BYTES_PER_SLOT = 60  # its name, row, degree, label and accumulator, and the owner's side of the halo
-_BYTES_PER_COPIED_VERTEX = 28  # the same in a complete halo, which asks for nothing
+# For each slot, every rank has an accumulator, and its node has an offset per list and the walk's columns.
+_PRIVATE_BYTES_PER_SLOT = 12
+_BYTES_PER_OFFSET = 8
+# A partial halo also has each slot's vertex, and the owner's side of the exchange.
+_BYTES_PER_REQUEST = 32
 _BYTES_PER_RESULT = 64
-_SHARE_OF_SPARE = 0.6  # the rest is for batches and reducers
-# Where names say nothing about place, rounds fetch each list many times over, so one copy of all is worth more room.
-_SHARE_FOR_WHOLE = 0.85
+_SHARE_FOR_ROUND = 0.6
+# Where names say nothing about place, rounds fetch each list many times over, so one copy of all is worth more memory.
+_SHARE_FOR_GRAPH = 0.85
 
 
-class Deal(NamedTuple):
-    """The sources from `cuts[i]` up to `cuts[i + 1]` are those of rank `holders[i]`."""
+class Round(NamedTuple):
+    """This rank's part of a round, in vertices. The lists have a row for each source."""
 
-    cuts: Array
-    holders: Array
+    ghosts: Sequence[Array]
+    """Arrays of the vertices whose lists the walk reads first."""
+    graph_fits: bool
+    """Whether the budget would hold the lists of all vertices."""
+    sources: Array = np.empty(0, VERTEX)
+    first: Lists = Lists(Rows.empty(0))
+    linked: Lists = first
+    excluded: Lists = first
+    assignment: Assignment = Assignment(sources, sources)
 
-    def holder_of(self, sources: Array) -> Array:
-        return self.holders[np.searchsorted(self.cuts, sources, side="right") - 1]
-
-
-@dataclass(frozen=True)
-class Round:
-    """All vertices here are slots of `halo`."""
-
-    halo: Halo
-    sources: Array
-    near: Rows
-    """The neighbours of each source."""
-    far: Rows
-    """A row per slot. Those within `hops - 1` steps of a source are filled."""
-    excluded: Rows
-    """For each source, the pairs that the search leaves out besides its edges."""
-    deal: Deal
-    in_order: bool = True
-    """Whether the sources rise."""
-
-    def reordered(self, order: Array) -> "Round":
-        near, excluded = self.near.take(order), self.excluded.take(order)
-        return replace(self, sources=self.sources[order], near=near, excluded=excluded, in_order=False)
+    @property
+    def others(self) -> tuple[Array, ...]:
+        """More vertices that need a slot."""
+        return self.sources, self.linked.rows.indices, self.excluded.rows.indices
 
 
-def rounds(
-    graph: Graph,
-    search: Search,
-    budget: Budget,
-    *,
-    near: Rows | None = None,
-    far: Rows | None = None,
-    chosen: Array | None = None,
-    hops: int = 2,
+def search_rounds(
+    walk: Walk, onward: dict[str, Lists], query: Query, reducer: Reducer, budget: Budget
 ) -> Iterator[Round]:
-    """The neighbourhoods of this rank's share of the search's sources. Collective: every rank has as many rounds.
-
-    `near` and `far` replace the own lists for the first step and for the later ones, to add values or drop entries.
-    `chosen` lists the own rows to start from.
-    """
-    ranks, partition = graph.ranks, graph.partition
-    near, far = (graph.rows if rows is None else rows for rows in (near, far))
-    with ranks.phase("labels"):
-        chosen = own_sources(graph, search) if chosen is None else chosen
-        plan = _Planner(partition, far, budget, hops, _BYTES_PER_RESULT * min(search.per_vertex, graph.vertices))
-        paths = plan.paths_from(near if len(chosen) == near.height else near.take(chosen))
-        deal, delivery, total = _deal(partition, chosen, paths, plan)
-        if total >= _PATHS_WORTH_A_NOTE:
-            bound = "at most " if search.prunable else ""
-            note(ranks, f"Ahead: {bound}{total // (1 if search.per_vertex else 2):,} paths of {hops} hops.")
+    """This rank's share of the query's sources, in rising order. Collective: every rank has as many rounds."""
+    graph, ranks, partition, first = walk.graph, walk.graph.ranks, walk.graph.partition, walk.lists["first"]
     with ranks.phase("lists"):
-        sources = delivery.values(partition.own_vertices())
-        near = delivery.rows(near)
-        excluded = Rows.empty(len(sources)) if search.excluded is None else delivery.rows(search.excluded.rows)
-        plan.prepare(near)
+        sizes = _RoundSizes(
+            walk, onward.values(), walk.hops - 1, budget, _BYTES_PER_RESULT * min(reducer.per_source, graph.vertices)
+        )
+        starts = first.rows if len(query.sources) == first.rows.height else first.rows.take(query.sources)
+        assignment, sends, paths = _assign(walk, query.sources, sizes.paths_from(starts), sizes)
+        if paths >= _PATHS_WORTH_A_NOTE:
+            bound = "" if reducer.goal is Goal.EVERY_SCORE else "at most "
+            note(ranks, f"Ahead: {bound}{paths // (2 if query.once else 1):,} paths of {walk.hops} hops.")
+        sources, is_first_linked = sends.values(partition.own_vertices()), first.rows is graph.rows
+        first = sends.lists(first)
+        linked = first if is_first_linked else sends.lists(Lists(graph.rows))
+        excluded = sends.lists(Lists(query.excluded.rows)) if query.excluded else Lists(Rows.empty(len(sources)))
+        sizes.learn_list_lengths(first.rows)
 
     start, reached = 0, 0
-    with Progress(ranks, "rounds", partition.vertices) as progress:
-        while reached < partition.vertices:
+    with Progress(ranks, "rounds", graph.vertices) as progress, sizes.reserved(len(sources)):
+        while reached < graph.vertices:
             with ranks.phase("lists"):
-                stop = plan.stop_after(start)
-                limit = ranks.min(int(sources[stop]) if stop < len(sources) else partition.vertices)
+                # A round is one range of vertices for all the ranks, so that its results can leave in order.
+                stop = sizes.stop_after(start)
+                limit = ranks.min(int(sources[stop]) if stop < len(sources) else graph.vertices)
                 stop = int(np.searchsorted(sources, VERTEX(limit)))
-                block, left_out = near.block(start, stop), excluded.block(start, stop)
-                halo, fetched = plan.fetch(block, sources[start:stop], left_out.indices)
-                block, left_out = halo.renumbered(block), halo.renumbered(left_out)
-            yield Round(halo, halo.slots(sources[start:stop]), block, fetched, left_out, deal)
-            del halo, fetched, block, left_out
-            if limit < partition.vertices:
+                blocks = {lists: lists.block(start, stop) for lists in dict.fromkeys((first, linked, excluded))}
+            lists = blocks[first], blocks[linked], blocks[excluded]
+            yield Round([blocks[first].rows.indices], sizes.graph_fits, sources[start:stop], *lists, assignment)
+            if limit < graph.vertices:
                 progress.advance(limit - reached)
             start, reached = stop, limit
 
 
-class PairRound(NamedTuple):
-    halo: Halo
-    span: slice
-    """Which of this rank's pairs these are."""
-    pairs: Array
-    """As slots."""
-    rows: Rows
-    """A row per slot. Those within `hops - 1` steps of an end of a pair are filled."""
-
-
-def pair_rounds(partition: Partition, rows: Rows, pairs: Array, budget: Budget, hops: int = 1) -> Iterator[PairRound]:
-    """The lists around this rank's (m, 2) array of pairs, and no others. Collective."""
-    ranks = partition.ranks
+def pair_rounds(
+    walk: Walk, lists: dict[str, Lists], pairs: Array, budget: Budget, pair_bytes: int
+) -> Iterator[tuple[slice, Round]]:
+    """Spans of this rank's (m, 2) array of pairs, whose ends are the ghosts of a round. Collective."""
+    ranks = walk.graph.ranks
     with ranks.phase("lists"):
-        plan = _Planner(partition, rows, budget, hops + 1, 0)
+        sizes = _RoundSizes(walk, lists.values(), walk.pair_hops, budget, pair_bytes)
         ends = np.ascontiguousarray(pairs, VERTEX).reshape(-1)
-        if not plan.whole_fits:
-            plan.prepare(Rows(np.arange(0, len(ends) + 1, 2), ends))
+        if not sizes.graph_fits:
+            sizes.learn_list_lengths(Rows(np.arange(0, len(ends) + 1, 2), ends))
     start, more = 0, True
-    while more:
-        with ranks.phase("lists"):
-            stop = len(pairs) if plan.whole_fits else plan.stop_after(start)
+    with sizes.reserved(len(pairs)):
+        while more:
+            stop = min(sizes.stop_after(start), len(pairs))
             more = bool(ranks.max(int(stop < len(pairs))))
-            block = ends[2 * start : 2 * stop]
-            halo, fetched = plan.fetch(Rows(np.array([0, len(block)]), block))
-        yield PairRound(halo, slice(start, stop), halo.slots(block).reshape(-1, 2), fetched)
-        del halo, fetched
-        start = stop
+            yield slice(start, stop), Round([ends[2 * start : 2 * stop]], sizes.graph_fits)
+            start = stop
 
 
-def own_sources(graph: Graph, search: Search) -> Array:
-    """The own rows that the search starts from."""
-    own = graph.partition.own
-    if search.sources is None:
-        return np.arange(graph.rows.height, dtype=VERTEX)
-    return (search.sources[(own.start <= search.sources) & (search.sources < own.stop)] - own.start).astype(VERTEX)
+class _RoundSizes:
+    """Decides how many rows fit into a round. A row is a source or a given pair, and lists the ghosts that it needs."""
 
+    def __init__(self, walk: Walk, all_lists: Iterable[Lists], hops: int, budget: Budget, row_bytes: int) -> None:
+        """The walk fetches these lists for `hops` hops, and keeps `row_bytes` for each row. Collective."""
+        self._partition, self._budget, self.row_bytes = walk.graph.partition, budget, row_bytes
+        ranks, vertices, all_lists = walk.graph.ranks, walk.graph.vertices, list(dict.fromkeys(all_lists))
+        self._lists, self._hops, self._height = all_lists, hops, 2**62
+        sizes = np.array([(len(lists.rows.indices), lists.bytes_per_entry) for lists in all_lists], np.int64)
+        entries, widths = sizes.reshape(-1, 2).T
+        self._entries, list_bytes = ranks.sum(np.array([entries.sum(), entries @ widths])).tolist()
 
-def sums_over_neighbours(partition: Partition, rows: Rows, own_values: Array) -> Array:
-    """For each row, the sum over its vertices of a value that their owners have."""
-    halo = halo_of(partition, rows.indices)
-    return halo.renumbered(rows).sums(halo.values(own_values))
+        column_bytes = sum(values.itemsize * np.prod(values.shape[1:]) for values in walk.vertices.values())
+        shared_per_slot = int(column_bytes) + _BYTES_PER_OFFSET * len(all_lists)
+        copy = (shared_per_slot * vertices + list_bytes * (ranks.size > 1)) // ranks.smallest_node
+        self._graph_bytes = _PRIVATE_BYTES_PER_SLOT * vertices + copy
+        self.graph_fits = self._graph_bytes <= _SHARE_FOR_GRAPH * budget.spare or not hops
+        self.round_bytes = int(_SHARE_FOR_ROUND * budget.spare)
+        if self.graph_fits:
+            self._graph_bytes = min(self._graph_bytes, int(_SHARE_FOR_GRAPH * budget.spare))
+            self.round_bytes = int(_SHARE_FOR_ROUND * (budget.spare - self._graph_bytes)) + 1
+            self.entry_bytes = 0.0
+            return
 
-
-class _Planner:
-    """Decides how many rows fit into a round, and fetches the lists that they lead to."""
-
-    def __init__(self, partition: Partition, lists: Rows, budget: Budget, hops: int, row_bytes: int) -> None:
-        self._partition, self._lists, self._budget, self._hops = partition, lists, budget, hops
-        self.row_bytes = row_bytes
-        self.room = int(_SHARE_OF_SPARE * budget.spare)
-        self.reach = lengths = lists.lengths().astype(np.float64)
-        """For each own vertex, the paths that lead on from it."""
-        for _ in range(hops - 2):
-            self.reach = lengths + sums_over_neighbours(partition, lists, self.reach)
-
-        entries, values = partition.ranks.sum(np.array([len(lists.indices), lists.values.nbytes])).tolist()
-        slots = _BYTES_PER_SLOT * partition.vertices
-        copied = 4 * entries + values if partition.ranks.size > 1 else 0
-        whole = _BYTES_PER_COPIED_VERTEX * partition.vertices + copied
-        self.whole_fits = whole <= _SHARE_FOR_WHOLE * budget.spare
-        # An entry is packed by its owner, received, and renumbered. It may also bring a slot of its own.
-        self._entries, self._list_bytes = entries, 12 + 2 * values / max(entries, 1)
-        self.entry_bytes = 0.0 if self.whole_fits else self._list_bytes
-        if self.whole_fits:
-            self.room = min(self.room, budget.spare - whole)
-        elif slots <= self.room // 2:
-            self.room -= slots
+        # An entry is packed by its owner, received, and renumbered. It may also bring a slot, for all of a node's
+        # ranks.
+        self._entry_only_bytes = self.entry_bytes = 3 * list_bytes / max(self._entries, 1)
+        self._slot_bytes = shared_per_slot + _BYTES_PER_REQUEST + _PRIVATE_BYTES_PER_SLOT * ranks.max(ranks.node.size)
+        self._graph_bytes = vertices * self._slot_bytes // ranks.smallest_node
+        if self._graph_bytes <= self.round_bytes // 2:
+            self.round_bytes -= self._graph_bytes
         else:
-            self.entry_bytes += _BYTES_PER_SLOT
+            self._graph_bytes, self.entry_bytes = 0, self.entry_bytes + self._slot_bytes
+
+    def reserved(self, rows: int) -> AbstractContextManager[None]:
+        """Enters the rounds of this many rows in the ledger. Collective."""
+        rows = self._partition.ranks.max(rows)
+        per_round = min(self.round_bytes, rows * self.row_bytes) if self.graph_fits else self.round_bytes
+        return self._budget.reserved(min(self._graph_bytes + per_round, self._budget.spare), "a round")
 
     def paths_from(self, rows: Rows) -> Array:
-        """Superstep 1: the work of each row. Where no list is long, its own length says enough."""
-        if self._partition.ranks.max(float(self.reach.max(initial=0))) <= _SHORT_REACH:
+        """The work of each row. Collective."""
+        reach = self._reach()
+        if self._partition.ranks.max(float(reach.max(initial=0))) <= _SHORT_LIST:
             return rows.lengths() * (self._entries // self._partition.vertices + 1.0)
-        return sums_over_neighbours(self._partition, rows, self.reach)
+        return sums_over_neighbours(self._partition, rows, reach)
 
-    def prepare(self, rows: Rows) -> None:
-        """Superstep 1 for these rows: learns how long their vertices' lists are."""
-        self._rows = rows
-        if self.whole_fits:
+    def learn_list_lengths(self, rows: Rows) -> None:
+        """Finds what the lists of these rows' ghosts take, and refuses a row that fits no round. Collective."""
+        self._height = rows.height
+        if self.graph_fits:
             return
-        halo = halo_of(self._partition, rows.indices)
-        self._rows, reach = halo.renumbered(rows), halo.values(self.reach) + 1
+        halo = private_halo(self._partition, rows.indices)
+        self._rows, reach = Rows(rows.indptr, halo.slots(rows.indices)), halo.values(self._reach()) + 1
         self._cost = reach * self.entry_bytes
-        paths = min(self._partition.ranks.max(float(self._rows.sums(reach).max(initial=0))), self._entries)
-        size = paths * self._list_bytes + min(paths, self._partition.vertices) * _BYTES_PER_SLOT
+        entries = min(self._partition.ranks.max(float(self._rows.sums(reach).max(initial=0))), self._entries)
+        size = entries * self._entry_only_bytes + min(entries, self._partition.vertices) * self._slot_bytes
         self._budget.require(int(size), "the neighbourhood of the largest hub")
 
     def stop_after(self, start: int) -> int:
-        height = self._rows.height
-        if self.whole_fits:
-            return min(height, start + max(self.room // self.row_bytes, 1)) if self.row_bytes else height
-        return _fill_round(self._rows, self._cost, start, self.room, self.row_bytes, np.zeros(len(self._cost), bool))
+        """The end of the round that begins at this row."""
+        if self.graph_fits:
+            return min(self._height, start + max(self.round_bytes // self.row_bytes, 1) if self.row_bytes else 2**62)
+        taken = np.zeros(len(self._cost), bool)
+        return _fill_round(self._rows, self._cost, start, self.round_bytes, self.row_bytes, taken)
 
-    def fetch(self, rows: Rows, *also: Array) -> tuple[Halo, Rows]:
-        """Superstep 2: a halo of all that is in reach of the rows, and a row of slots for each of its slots."""
-        wanted = [rows.indices]
+    def _reach(self) -> Array:
+        """For each own vertex, the paths that lead on from it. Collective."""
+        reach = lengths = sum((lists.rows.lengths() for lists in self._lists), np.zeros(self._partition.owned))
         for _ in range(self._hops - 1):
-            fetched = halo_of(self._partition, *wanted, may_be_complete=self.whole_fits)
-            lists = fetched.rows(self._lists)
-            if fetched.is_complete:
-                return fetched, lists
-            wanted = [fetched.vertices(np.arange(fetched.size, dtype=VERTEX)), lists.indices]
-        halo = halo_of(self._partition, *wanted, *also)
-        return halo, halo.renumbered(lists.placed(halo.slots(wanted[0]), halo.size))
+            reach = lengths + sum(sums_over_neighbours(self._partition, lists.rows, reach) for lists in self._lists)
+        return reach
 
 
-def _deal(partition: Partition, chosen: Array, paths: Array, plan: _Planner) -> tuple[Deal, Delivery, int]:
-    """Cuts the sources into ranges of equal work, and deals those to the ranks, to and fro."""
-    ranks = partition.ranks
+def _assign(walk: Walk, chosen: Array, paths: Array, sizes: _RoundSizes) -> tuple[Assignment, Sends, int]:
+    """Cuts the sources into ranges of equal work, and hands those to the ranks, to and fro. Also counts the paths."""
+    partition, ranks = walk.graph.partition, walk.graph.ranks
     done = np.cumsum(paths + _PATHS_PER_SOURCE)
     totals = ranks.concatenate(np.array([[done[-1] if len(done) else 0.0, len(chosen)]]))
     work, sources = totals.sum(axis=0)
-    likely_rounds = (work * plan.entry_bytes + sources * plan.row_bytes) / ranks.size / plan.room
+    likely_rounds = (work * sizes.entry_bytes + sources * sizes.row_bytes) / ranks.size / max(sizes.round_bytes, 1)
     count = 1 if ranks.size == 1 else ranks.size * _RANGES_PER_RANK * int(min(likely_rounds + 1, 32))
     turn = np.arange(count) % (2 * ranks.size)
     holders = np.minimum(turn, 2 * ranks.size - 1 - turn)
-
     inner = np.searchsorted(done, work * np.arange(1, count) / count - totals[: ranks.rank, 0].sum())
     bounds = np.concatenate([[0], inner, [len(chosen)]])
     firsts = np.append(chosen.astype(np.int64) + partition.own.start, partition.vertices)[bounds]
     ranges = Rows(bounds, chosen).take(np.argsort(holders, kind="stable").astype(VERTEX))
     counts = np.bincount(holders, np.diff(bounds), ranks.size).astype(np.int64)
     paths_ahead = int(work - _PATHS_PER_SOURCE * sources)
-    return Deal(ranks.min(firsts), holders), Delivery(ranks, ranges.indices, counts), paths_ahead
+    return Assignment(ranks.min(firsts), holders), Sends(ranks, ranges.indices, counts), paths_ahead
 
 
 @kernel
-def _fill_round(rows: Rows, cost: Array, start: int, room: int, row_bytes: int, taken: Array) -> int:
-    """The row before which the lists that the rows need, each counted once, pass `room`. At least one row fits."""
+def _fill_round(rows: Rows, cost: Array, start: int, limit: int, row_bytes: int, taken: Array) -> int:
+    """The row before which the lists that the rows need, each counted once, pass `limit`. At least one row fits."""
     used = 0.0
     for row in range(start, len(rows.indptr) - 1):
         used += row_bytes
         for slot in rows.indices[rows.indptr[row] : rows.indptr[row + 1]]:
             used += 0.0 if taken[slot] else cost[slot]
             taken[slot] = True
-        if used > room:
+        if used > limit:
             return max(row, start + 1)
     return len(rows.indptr) - 1

@@ -1,24 +1,31 @@
-"""Runs every split of a graph, and keeps each split's figures."""
+"""Runs the splits of a study's graphs, and keeps each split's figures.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+All the ranks work on each split of a large graph. A small graph would leave them waiting for messages, so each rank
+then takes a split of its own, side by side with the others.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import Columns
 from hpclp.community.louvain import modularity
-from hpclp.evaluation.measure import measure_variants
-from hpclp.evaluation.protocol import Measuring
-from hpclp.evaluation.splits import Split
+from hpclp.evaluation.measure import Measuring, measure_variants
+from hpclp.evaluation.splits import Splitter
 from hpclp.evaluation.tuning import tuned
-from hpclp.indices.index import Variant
-from hpclp.indices.registry import check_settings, refusal
+from hpclp.indices.index import AUTO, Variant, check_settings
+from hpclp.indices.registry import refusal
 from hpclp.indices.training import Training
 from hpclp.jobs.output import joined, table_of
+from hpclp.mpi.communicator import Ranks
+from hpclp.mpi.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, LEAST_SPARE_BYTES, Budget
 from hpclp.mpi.progress import Progress, warn
 
+# Every row has these. The parameters of weights and directions are columns only where they matter.
 PARAMETERS = ("alpha", "delta", "epsilon")
+_SMALL_EDGES = 2**17
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class SplitFigures:
 
 
 class Journal:
-    """Remembers finished splits. This one forgets them; a subclass keeps them for a later run."""
+    """Remembers the finished splits of one graph. This one forgets them; a subclass keeps them for a later run."""
 
     def recall(self, number: int) -> SplitFigures | None:
         return None
@@ -45,58 +52,113 @@ class Journal:
         pass
 
 
-def evaluate_graph(
-    whole: Training,
-    variants: Sequence[Variant],
-    splits: Sequence[Callable[[], Split]],
-    measuring: Measuring,
-    journal: Journal,
-) -> tuple[list[SplitFigures], list[str]]:
-    """The figures of each split, and for each variant why it was left out, or nothing."""
-    graph, ranks = whole.graph, whole.graph.ranks
-    check_settings(variants, whole.settings)
-    reasons = [refusal(variant.index, graph, whole.budget) or "" for variant in variants]
-    for reason in filter(None, dict.fromkeys(reasons)):
-        warn(ranks, f"{graph.origin.name}: {reason}.")
-    allowed = {row: variant for row, variant in enumerate(variants) if not reasons[row]}
-    figures = []
-    with Progress(ranks, f"{graph.origin.name}: splits", len(splits)) as progress:
-        for number, make in enumerate(splits if allowed else ()):
-            done = journal.recall(number)
-            if done is None:
-                done = _evaluate_split(whole, allowed, make, measuring, number)
-                journal.record(number, done)
-            figures.append(done)
-            progress.advance()
-    return figures, reasons
+@dataclass
+class GraphFigures:
+    reasons: list[str]
+    """For each variant, why it was left out, or nothing."""
+    by_split: dict[int, SplitFigures] = field(default_factory=dict)
+
+    @property
+    def splits(self) -> list[SplitFigures]:
+        return [self.by_split[number] for number in sorted(self.by_split)]
 
 
-def labels_of(variant: Variant) -> dict[str, Any]:
-    """The columns that name a variant."""
-    values = {name: variant.value if name == variant.index.parameter else np.nan for name in PARAMETERS}
-    return {"index": variant.index.name, **values}
+class _Task(NamedTuple):
+    whole: Training
+    variants: dict[int, Variant]
+    """By their row of the graph's table."""
+    splitter: Splitter
+    number: int
+    journal: Journal
+    figures: GraphFigures
 
 
-def _evaluate_split(
-    whole: Training, variants: dict[int, Variant], make: Callable[[], Split], measuring: Measuring, number: int
-) -> SplitFigures:
+class Study:
+    """All methods are collective."""
+
+    def __init__(self, ranks: Ranks, measuring: Measuring, graphs: int) -> None:
+        self._ranks, self._measuring, self._graphs = ranks, measuring, graphs
+        self._waiting: list[_Task] = []
+
+    def add(
+        self, whole: Training, variants: Sequence[Variant], splitters: Sequence[Splitter], journal: Journal, given: bool
+    ) -> GraphFigures:
+        """Evaluates a graph. Its figures are complete after `finish`. `given` pairs lie on all the ranks."""
+        graph, ranks = whole.graph, self._ranks
+        check_settings(variants, whole.settings)
+        figures = GraphFigures([refusal(variant.index, graph, whole.budget) or "" for variant in variants])
+        for reason in filter(None, dict.fromkeys(figures.reasons)):
+            warn(ranks, f"{graph.origin.name}: {reason}.")
+        allowed = {row: variant for row, variant in enumerate(variants) if not figures.reasons[row]}
+        has_many_splits = len(splitters) * self._graphs >= max(2, ranks.size / 2)
+        copy = self._copy(whole, list(allowed.values())) if ranks.size > 1 and has_many_splits and not given else None
+        with Progress(ranks, f"{graph.origin.name}: splits", len(splitters)) as progress:
+            for number, splitter in enumerate(splitters if allowed else ()):
+                task = _Task(copy or whole, allowed, splitter, number, journal, figures)
+                if (done := journal.recall(number)) is not None:
+                    figures.by_split[number] = done
+                elif copy is None:
+                    self._record(task, *_evaluate_split(task, self._measuring))
+                else:
+                    self._waiting.append(task)
+                    if len(self._waiting) == ranks.size:
+                        self.finish()
+                progress.advance()
+        return figures
+
+    def finish(self) -> None:
+        """Runs the waiting splits, one on each rank."""
+        ranks, tasks, self._waiting = self._ranks, self._waiting, []
+        with ranks.agreed():
+            own = _evaluate_split(tasks[ranks.rank], self._measuring) if ranks.rank < len(tasks) else None
+        for task, outcome in zip(tasks, ranks.collect(own), strict=False):
+            self._record(task, *outcome)  # type: ignore[misc]
+
+    def _copy(self, whole: Training, variants: Sequence[Variant]) -> Training | None:
+        """The graph for each rank alone, if it is small and one rank's memory serves all the variants."""
+        graph, limit = whole.graph, whole.budget.limit
+        edges = (graph.records or graph).edges
+        budget = Budget(limit, whole.budget.spare - 2 * BYTES_PER_OWN_ARC * edges - BYTES_PER_VERTEX * graph.vertices)
+        if edges > _SMALL_EDGES or budget.spare < LEAST_SPARE_BYTES:
+            return None
+        copy = graph.replicated()
+        fits = not any(refusal(variant.index, copy, budget) for variant in variants)
+        return Training(copy, whole.settings, budget) if fits else None
+
+    def _record(self, task: _Task, figures: SplitFigures, remark: str) -> None:
+        if remark:
+            warn(self._ranks, remark)
+        task.figures.by_split[task.number] = figures
+        task.journal.record(task.number, figures)
+
+
+def labels_of(variant: Variant, among: Sequence[Variant]) -> dict[str, Any]:
+    """The columns that name a variant, which are the same for all those of one graph."""
+    names = dict.fromkeys([*PARAMETERS, *(name for other in among for name, _ in other.parameters)])
+    values = {name: variant.get(name, "" if name == "motif" else np.nan) for name in names}
+    undecided = {name: np.nan for name, value in values.items() if value == AUTO and name != "motif"}
+    return {"index": variant.index.name, **values, **undecided}
+
+
+def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, str]:
+    whole, number = task.whole, task.number
     with whole.graph.ranks.phase("split"):
-        split = make()
-    training = whole.on(split.train)
-    if whole.settings.labels is not None and split.vertices is not None:
-        labels = np.unique(whole.settings.labels[split.vertices], return_inverse=True)[1].astype(np.uint32)
-        training = replace(training, settings=replace(whole.settings, labels=labels))
-    chosen = dict(zip(variants, tuned(training, list(variants.values())), strict=True))
-    measured = measure_variants(training, list(chosen.values()), split, measuring, whole.graph, number)
+        split = task.splitter(whole.graph)
+    training = split.training(whole)
+    chosen = tuned(training, list(task.variants.values()))
+    measured = measure_variants(training, chosen, split, measuring, whole.graph, number)
 
     rows, curves = [], []
-    for row, variant in chosen.items():
-        rows.append({"split": number, "row": row, **labels_of(variant), **measured[variant].metrics})
+    for row, variant in zip(task.variants, chosen, strict=True):
+        rows.append({"split": number, "row": row, **labels_of(variant, chosen), **measured[variant].metrics})
         points = measured[variant].curves
         curves.append({"row": np.full(len(points["recall"]), row), **points})
-    summary = {"split": number, "train_edges": split.train.edges, "probe_edges": split.probe.edges}
-    if training.has_communities:
-        quality = modularity(split.train, training.labels)
-        summary |= {"communities": int(training.labels.max()) + 1, "modularity": quality}  # type: ignore[dict-item]
+    summary: dict[str, Any] = {"split": number, "train_edges": split.train.edges, "probe_edges": split.probe.edges}
+    if split.cut is not None:
+        summary["cut"] = split.train.origin.time_as_read(split.cut)
+    weighted = training.with_weights(*chosen[-1].weighting)
+    if weighted.labels is not None:
+        quality = modularity(weighted.drop_directions(), weighted.labels)
+        summary |= {"communities": int(weighted.labels.max()) + 1, "modularity": quality}
     importances = joined([measurement.importances for measurement in measured.values() if measurement.importances])
-    return SplitFigures(table_of(rows), joined(curves), table_of([summary]), importances)
+    return SplitFigures(table_of(rows), joined(curves), table_of([summary]), importances), split.remark

@@ -9,8 +9,7 @@ import numpy as np
 from hpclp.base.arrays import Columns
 from hpclp.base.errors import InputError, listing
 from hpclp.evaluation import comparison
-from hpclp.evaluation.evaluate import SplitFigures, labels_of
-from hpclp.evaluation.tuning import AUTO
+from hpclp.evaluation.evaluate import GraphFigures, SplitFigures, labels_of
 from hpclp.indices.index import Variant
 from hpclp.jobs.importances import mean_importances
 from hpclp.jobs.output import joined, table_of
@@ -51,8 +50,8 @@ class Summary:
                 f"--against {self.against} names no row. Add it to --index, or choose from {listing(names)}"
             )
 
-    def add(self, name: str, variants: Sequence[Variant], figures: Sequence[SplitFigures], reasons: list[str]) -> None:
-        """`reasons` says for each variant why it was left out, or is empty for it."""
+    def add(self, name: str, variants: Sequence[Variant], measured: GraphFigures, is_weighted: bool) -> None:
+        figures, reasons = measured.splits, measured.reasons
         first, rows = len(self._rows), _blank_rows(name, variants)
         self._rows += rows
         if figures:
@@ -60,8 +59,10 @@ class Summary:
         for row, variant, reason in zip(rows, variants, reasons, strict=True):
             if reason:
                 row["note"] = reason
-            elif variant.value == AUTO:
-                row["note"] = f"{variant.index.parameter} is the mean of those chosen inside each training graph"
+            elif chosen := [name for name in variant.undecided if name != "motif"]:
+                row["note"] = f"{' and '.join(chosen)} is the mean of those chosen inside each training graph"
+            elif is_weighted and not variant.index.uses_weights:
+                row["note"] = "ignores the weights"
 
     def table(self) -> Columns:
         table = self._means | comparison.tests_against(self._means, self._comparisons, self.metric, self.against)
@@ -135,7 +136,7 @@ class Summary:
 
 
 def _blank_rows(graph: str, variants: Sequence[Variant]) -> list[dict[str, Any]]:
-    return [{"graph": graph, **labels_of(variant), **dict.fromkeys(_ALWAYS, np.nan)} for variant in variants]
+    return [{"graph": graph, **labels_of(variant, variants), **dict.fromkeys(_ALWAYS, np.nan)} for variant in variants]
 
 
 def _of_graph(name: str, table: Columns) -> Columns:

@@ -1,48 +1,60 @@
-"""Chooses α or δ on a validation split inside the training graph."""
+"""Chooses the parameters that were given as `auto`, on a validation split inside the training graph."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.bits import salt_for
 from hpclp.base.errors import InputError
-from hpclp.evaluation.measure import measure_variants
-from hpclp.evaluation.protocol import Measuring
-from hpclp.evaluation.splits import holdout
+from hpclp.evaluation.measure import Measuring, measure_variants
+from hpclp.evaluation.splits import holdout, latest
+from hpclp.graph.graph import Graph
 from hpclp.indices.index import Variant
 from hpclp.indices.training import Training
 
-# The value of a variant whose parameter is still to be chosen.
-AUTO = float("inf")
-
-_GRIDS = {"alpha": [step / 10 for step in range(11)], "delta": [float(step) for step in range(9)]}
-_DEFAULTS = {"alpha": defaults.ALPHA, "delta": defaults.DELTA}
+# Of values that do equally well, the first is taken, so each grid starts with the default and moves away from it.
+_GRIDS: dict[str, Sequence[Any]] = {
+    "alpha": sorted((step / 10 for step in range(11)), key=lambda alpha: abs(alpha - defaults.ALPHA)),
+    "delta": sorted(map(float, range(9)), key=lambda delta: abs(delta - defaults.DELTA)),
+    "weight_power": (1.0, 0.5, 0.0, 2.0),
+    "motif": defaults.MOTIFS,
+}
+# As shares of the time from the first row to the last.
+_HALF_LIVES = (4, 1, 1 / 4, 1 / 16, 1 / 64, 1 / 256)
 
 
 def tuned(training: Training, variants: Sequence[Variant]) -> list[Variant]:
-    """Each AUTO becomes the value of best average precision, or of best AUC on a graph too large for an exact one."""
-    trials = [
-        Variant(variant.index, value)
-        for variant in variants
-        if variant.value == AUTO
-        for value in _GRIDS[str(variant.index.parameter)]
-    ]
+    """Each `auto` becomes the value of best average precision, or of best AUC on a graph too large for an exact one."""
+    graph = training.graph
+    trials = {variant: _trials(variant, graph) for variant in variants if variant.undecided}
     if not trials:
         return list(variants)
-    graph, seed = training.graph, training.settings.seed
     if graph.edges < 2 or not graph.non_edges:
         raise InputError("`auto` needs a graph with at least two edges and one missing link. Give a number")
-    validation = holdout(graph, max(round(defaults.HOLDOUT * graph.edges), 1), salt_for(seed, "validation"))
-    measured = measure_variants(training.on(validation.train), trials, validation, Measuring(top=0), graph, 0)
+    count, salt = max(round(defaults.HOLDOUT * graph.edges), 1), salt_for(training.settings.seed, "validation")
+    decays = any(variant.get("half_life") for variant in trials)
+    validation = latest(graph, count) if decays else holdout(graph, count, salt)
+    everything = list(itertools.chain(*trials.values()))
+    measured = measure_variants(validation.training(training), everything, validation, Measuring(top=0), graph, 0)
 
-    def merit(trial: Variant) -> tuple[float, float]:
+    def merit(trial: Variant) -> float:
         metrics = measured[trial].metrics
-        distance = abs((trial.value or 0) - _DEFAULTS[str(trial.index.parameter)])
-        return round(metrics.get("average_precision", metrics["auc"]), 12), -distance
+        return round(metrics.get("average_precision", metrics["auc"]), 12)
 
+    return [max(trials[variant], key=merit) if variant in trials else variant for variant in variants]
+
+
+def _trials(variant: Variant, graph: Graph) -> list[Variant]:
+    grids = [_half_lives(graph) if name == "half_life" else _GRIDS[name] for name in variant.undecided]
     return [
-        replace(variant, value=max((trial for trial in trials if trial.index == variant.index), key=merit).value)
-        if variant.value == AUTO
-        else variant
-        for variant in variants
+        variant.with_values(dict(zip(variant.undecided, values, strict=True))) for values in itertools.product(*grids)
     ]
+
+
+def _half_lives(graph: Graph) -> list[float]:
+    times = (graph.records or graph).column("time").astype(np.float64)
+    span = graph.ranks.max(times.max(initial=-np.inf)) - graph.ranks.min(times.min(initial=np.inf))
+    return [(span or 1) * share for share in _HALF_LIVES]

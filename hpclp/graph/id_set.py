@@ -23,9 +23,11 @@ class IdSet:
     def __len__(self) -> int:
         return int(self._before[-1])
 
-    def members(self) -> Array:
-        members = np.empty(len(self), VERTEX)
-        _list_members(self.words, members)
+    def members(self, words: slice = slice(None)) -> Array:
+        """All of them, or those in a span of the bitmap's words."""
+        start, stop, _ = words.indices(len(self.words))
+        members = np.empty(self._before[stop] - self._before[start], VERTEX)
+        _list_members(self.words[words], start, members)
         return members
 
     def positions(self, ids: Array) -> Array:
@@ -42,12 +44,12 @@ def _mark(ids: Array, words: Array) -> None:
 
 
 @kernel
-def _list_members(words: Array, members: Array) -> None:
+def _list_members(words: Array, first: int, members: Array) -> None:
     filled = 0
     for position in range(len(words)):
         word = words[position]
         while word:
-            members[filled] = 64 * position + i64(lowest_bit(word))
+            members[filled] = 64 * (first + position) + i64(lowest_bit(word))
             filled += 1
             word &= word - u64(1)
 

@@ -1,24 +1,24 @@
 """Lists of vertices in CSR form, and the passes over them that several algorithms share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, offsets
+from hpclp.base.arrays import VERTEX, Array, Columns, offsets
 from hpclp.base.bits import first_at_least
 from hpclp.base.jit import inlined, kernel, u64
 
-NO_VALUES: Array = np.empty(0)
 # A binary search costs about as much as reading this many entries.
 ENTRIES_PER_LOOKUP = 16
 
 
 class Rows(NamedTuple):
-    """Row i lists `indices[indptr[i]:indptr[i + 1]]`. `values` is empty, or has a number for each of `indices`."""
+    """Row i lists `indices[indptr[i]:indptr[i + 1]]`. This is what kernels take."""
 
     indptr: Array
     indices: Array
-    values: Array = NO_VALUES
 
     @classmethod
     def empty(cls, height: int) -> "Rows":
@@ -38,30 +38,19 @@ class Rows(NamedTuple):
     def block(self, start: int, stop: int) -> "Rows":
         first, last = self.indptr[start], self.indptr[stop]
         indptr = self.indptr[start : stop + 1]
-        return Rows(indptr - first if first else indptr, self.indices[first:last], self.values[first:last])
+        return Rows(indptr - first if first else indptr, self.indices[first:last])
 
     def take(self, chosen: Array) -> "Rows":
         """The chosen rows, in the order given."""
         indptr = np.empty(len(chosen) + 1, np.int64)
         _lay_out(self.indptr, chosen, indptr)
-        indices = np.empty(indptr[-1], VERTEX)
-        values = np.empty(len(indices) if len(self.values) else 0, self.values.dtype)
-        _copy_rows(self.indptr, self.indices, chosen, indices)
-        if len(values):
-            _copy_rows(self.indptr, self.values, chosen, values)
-        return Rows(indptr, indices, values)
+        return Rows(indptr, _take_entries(self.indptr, self.indices, chosen, indptr[-1]))
 
     def keep(self, entries: Array) -> "Rows":
         """The same rows with only the entries that the mask marks."""
         indptr, indices = np.empty_like(self.indptr), np.empty(np.count_nonzero(entries) + 1, VERTEX)
         _compress(self.indptr, self.indices, entries, indptr, indices)
-        return Rows(indptr, indices[:-1], self.values[entries] if len(self.values) else self.values)
-
-    def placed(self, positions: Array, height: int) -> "Rows":
-        """These rows at the rising `positions` among `height` rows, the others being empty."""
-        lengths = np.zeros(height, np.int64)
-        lengths[positions] = self.lengths()
-        return self._replace(indptr=offsets(lengths))
+        return Rows(indptr, indices[:-1])
 
     def sums(self, per_vertex: Array) -> Array:
         """For each row, the sum of `per_vertex` over the vertices that it lists."""
@@ -75,6 +64,57 @@ class Rows(NamedTuple):
         result = np.zeros(self.height, per_entry.dtype)
         result[filled] = operation.reduceat(per_entry, self.indptr[filled])
         return result
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """Rows with named columns, such as `weight` and `time`, which have an item for each entry."""
+
+    rows: Rows
+    columns: Columns = field(default_factory=dict)
+
+    @property
+    def bytes_per_entry(self) -> int:
+        return sum(values.itemsize for values in (self.rows.indices, *self.columns.values()))
+
+    def column(self, name: str) -> Array:
+        """A column of floats for a kernel, which gets an empty array if there is none."""
+        return self.columns.get(name, np.empty(0))
+
+    def with_indices(self, indices: Array) -> "Lists":
+        return Lists(Rows(self.rows.indptr, indices), self.columns)
+
+    def block(self, start: int, stop: int) -> "Lists":
+        entries = slice(self.rows.indptr[start], self.rows.indptr[stop])
+        return self._with(self.rows.block(start, stop), lambda values: values[entries])
+
+    def take(self, chosen: Array) -> "Lists":
+        rows = self.rows.take(chosen)
+        return self._with(rows, lambda values: _take_entries(self.rows.indptr, values, chosen, len(rows.indices)))
+
+    def keep(self, entries: Array) -> "Lists":
+        return self._with(self.rows.keep(entries), lambda values: values.compress(entries))
+
+    def placed(self, positions: Array, height: int) -> "Lists":
+        """These rows at the rising `positions` among `height` rows, the others being empty."""
+        lengths = np.zeros(height, np.int64)
+        lengths[positions] = self.rows.lengths()
+        return Lists(Rows(offsets(lengths), self.rows.indices), self.columns)
+
+    def weight_sums(self, power: int = 1) -> Array:
+        """For each row, the sum of its weights to a power. Without weights, that is its length."""
+        if "weight" not in self.columns:
+            return self.rows.lengths().astype(np.float64)
+        return self.rows.reduce(np.add, self.columns["weight"] ** power)
+
+    def _with(self, rows: Rows, select: Callable[[Array], Array]) -> "Lists":
+        return Lists(rows, {name: select(values) for name, values in self.columns.items()})
+
+
+def _take_entries(indptr: Array, items: Array, chosen: Array, count: int) -> Array:
+    taken = np.empty(count, items.dtype)
+    _copy_rows(indptr, items, chosen, taken)
+    return taken
 
 
 def look_up(table: Array, vertices: Array) -> Array:

@@ -8,16 +8,16 @@ import numpy as np
 
 from hpclp.base.arrays import Array
 from hpclp.base.errors import TooLargeError
-from hpclp.engine.all_pairs import all_candidates, block_rounds
-from hpclp.engine.last_place import feed
-from hpclp.engine.search import Reducer, Search
+from hpclp.engine.all_pairs import AllPairs
+from hpclp.engine.query import Query, Reducer
+from hpclp.engine.walk import BATCH
 from hpclp.graph.graph import Graph
+from hpclp.graph.kinds import with_columns
+from hpclp.graph.matrix import NEED_NO_COPY, bytes_of_copy
 from hpclp.graph.rows import grouped
-from hpclp.indices.index import INDICES, Index, Variant
-from hpclp.indices.sheet import BLOCK, Sheet
+from hpclp.indices.index import INDICES, Index, Scorer, Variant
+from hpclp.indices.row_blocks import BLOCK, RowBlocks
 from hpclp.indices.training import Training
-from hpclp.indices.walking import BATCH
-from hpclp.indices.whole_graph import WOULD_DO, WholeGraphScorer, bytes_of_copy
 from hpclp.mpi.memory import Budget
 
 _TEMPORARY_BLOCKS = 12
@@ -25,95 +25,105 @@ _TEMPORARY_BLOCKS = 12
 _FEW_PAIRS_PER_VERTEX = 1 / 32
 
 
-class Formula(NamedTuple):
+class _DenseFormula(NamedTuple):
     matrix: Callable[..., Array]
     squares: float
     largest: float
     by_rows: bool
+    follows_arcs: bool
 
 
 def dense(
-    squares: float, parameter: str | None = None, largest: float = math.inf, by_rows: bool = True
+    squares: float,
+    parameter: str | None = None,
+    largest: float = math.inf,
+    by_rows: bool = True,
+    uses_weights: bool = False,
+    follows_arcs: bool = False,
 ) -> Callable[[Any], Any]:
-    """Registers a collective function from a `Sheet`, and the parameter if there is one, to the matrix of scores.
+    """Registers a collective function from `RowBlocks`, and the parameter if there is one, to the matrix of scores.
 
-    Besides its result it may hold `squares` n × n matrices of floats at once. It takes up to `largest` vertices.
-    Unless it works `by_rows`, its sheet always has every row.
+    Besides its result it may hold `squares` n × n matrices of floats at once. It takes up to `largest` vertices. Unless
+    it works `by_rows`, it is always asked for every row. Unless it `follows_arcs`, it sees no directions.
     """
 
     def register(matrix: Any) -> Any:
-        formula = Formula(matrix, squares, largest, by_rows)
-        INDICES[matrix.__name__] = Index(matrix.__name__, DenseScorer, formula, parameter)
+        formula = _DenseFormula(matrix, squares, largest, by_rows, follows_arcs)
+        INDICES[matrix.__name__] = Index(matrix.__name__, DenseScorer, formula, parameter, uses_weights)
         return matrix
 
     return register
 
 
-class DenseScorer(WholeGraphScorer):
+class DenseScorer(Scorer):
+    signed = True
+
     def __init__(self, training: Training, variants: Sequence[Variant]) -> None:
         super().__init__(training, variants)
-        self._sheet: Sheet | None = None
-        self._held: dict[int, Array] = {}
+        self._wanted = np.zeros(0, bool)
+        self._held: dict[int, tuple[RowBlocks, Array]] = {}
 
     @classmethod
     def check(cls, index: Index, graph: Graph, budget: Budget) -> None:
         purpose = f"{index.name} on {graph.vertices:,} vertices"
-        size = _working_bytes(index, graph) + Sheet.bytes_of_share(graph.vertices, graph.ranks.size)
+        size = _working_bytes(index, graph) + RowBlocks.bytes_of_share(graph.vertices, graph.ranks.size)
         if graph.vertices > index.formula.largest:
-            raise TooLargeError(f"{purpose} is past its limit of {index.formula.largest:,}. {WOULD_DO}")
-        budget.require(size, purpose, WOULD_DO)
+            raise TooLargeError(f"{purpose} is past its limit of {index.formula.largest:,}. {NEED_NO_COPY}")
+        budget.require(size, purpose, NEED_NO_COPY)
 
     def score_pairs(self, pairs: Array) -> Array:
-        """A pair is read in the row of its smaller end, as in a search, so that both agree to the last bit."""
-        ranks, scores = self.training.graph.ranks, np.empty((len(self.variants), len(pairs)))
-        pairs = np.sort(pairs, axis=1)
-        are_few = ranks.sum(len(pairs)) <= _FEW_PAIRS_PER_VERTEX * self.training.graph.vertices
-        sheet = self._sheet_with(ranks.concatenate(pairs[:, 0].copy()) if are_few else None)
-        by_holder = grouped(sheet.holders(pairs[:, 0]), ranks.size)
+        """A pair is read in the row of its source, as in a search, so that both agree to the last bit."""
+        graph, scores = self.training.graph, np.empty((len(self.variants), len(pairs)))
+        ranks, pairs = graph.ranks, graph.space.oriented(pairs)
+        are_few = ranks.sum(len(pairs)) <= _FEW_PAIRS_PER_VERTEX * graph.vertices
+        self._want_rows(ranks.concatenate(pairs[:, 0].copy()) if are_few else np.arange(graph.vertices))
+        by_holder = grouped(pairs[:, 0] // BLOCK % ranks.size, ranks.size)
         asked, counts = ranks.exchange(pairs[by_holder.indices], by_holder.lengths())
         for position in self._held_first(range(len(self.variants))):
-            answers = self._matrix(position)[sheet.places[asked[:, 0]], asked[:, 1]]
-            scores[position, by_holder.indices] = ranks.exchange(answers, counts)[0]
+            blocks, matrix = self._compute(position)
+            scores[position, by_holder.indices] = ranks.exchange(blocks.entries(matrix, asked), counts)[0]
+            del blocks, matrix
         return scores
 
-    def search(self, search: Search, reducers: Mapping[int, Reducer]) -> None:
-        sheet = self._sheet_with(search.sources)
+    def search(self, query: Query, reducers: Mapping[int, Reducer]) -> None:
+        all_pairs = AllPairs(self.training.graph, query)
+        self._want_rows(all_pairs.sources)
         for position in self._held_first(reducers):
-            self._search(sheet, self._matrix(position), search, reducers[position])
+            self._search(all_pairs, position, reducers[position])
 
-    def _search(self, sheet: Sheet, matrix: Array, search: Search, reducer: Reducer) -> None:
-        with sheet.ranks.phase("reduce"):
-            for round in block_rounds(sheet.ranks, self.whole, search, sheet.cuts):
-                for batch in all_candidates(round, search, BATCH):
-                    feed(reducer, search, batch, matrix[sheet.places[batch.sources], batch.targets])
-                reducer.end_round(round)
+    def _search(self, all_pairs: AllPairs, position: int, reducer: Reducer) -> None:
+        blocks, matrix = self._compute(position)
+        all_pairs.search(blocks.cuts, BATCH, lambda pairs: [(0, blocks.entries(matrix, pairs))], {0: reducer})
 
-    def _sheet_with(self, vertices: Array | None) -> Sheet:
-        """One with the rows of these vertices, or of all. If the first sheet falls short, the second has every row."""
-        graph = self.training.graph
-        wanted = np.ones(graph.vertices, bool) if vertices is None else np.bincount(vertices, None, graph.vertices) > 0
-        if self._sheet is None or not self._sheet.wanted[wanted].all():
-            if self._sheet or not all(variant.index.formula.by_rows for variant in self.variants):
-                wanted[:] = True
-            self._sheet, self._held = Sheet(graph.ranks, self.whole, self.training.settings.seed, wanted), {}
-        return self._sheet
+    def _want_rows(self, vertices: Array) -> None:
+        """If the rows that were first asked for fall short, all are computed."""
+        if len(self._wanted) and self._wanted[vertices].all():
+            return
+        needs_all = len(self._wanted) or not all(variant.index.formula.by_rows for variant in self.variants)
+        self._wanted, self._held = np.full(self.training.graph.vertices, bool(needs_all)), {}
+        self._wanted[vertices] = True
 
     def _held_first(self, positions: Iterable[int]) -> list[int]:
         return sorted(positions, key=lambda position: position not in self._held)
 
-    def _matrix(self, position: int) -> Array:
-        """Collective. As many matrices are kept as fit, and the others are computed again when they are needed."""
+    def _compute(self, position: int) -> tuple[RowBlocks, Array]:
+        """As many matrices are kept as fit, and the others are computed again when they are needed."""
         import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
         from threadpoolctl import threadpool_limits
 
         if position not in self._held:
-            graph, variant = self.training.graph, self.variants[position]
-            room = self.training.budget.spare - _working_bytes(variant.index, graph)
-            while self._held and len(self._held) >= room // Sheet.bytes_of_share(graph.vertices, graph.ranks.size):
+            training, ranks, variant = self.training, self.training.graph.ranks, self.variants[position]
+            for_results = training.budget.spare - _working_bytes(variant.index, training.graph)
+            most = for_results // RowBlocks.bytes_of_share(training.graph.vertices, ranks.size)
+            while self._held and len(self._held) >= most:
                 self._held.popitem()
+            graph = training.graph if variant.index.formula.follows_arcs else training.drop_directions()
+            with ranks.phase("lists"):
+                whole = with_columns(graph, *["weight"] * variant.index.uses_weights).replicated()
             # A threaded BLAS adds in an order that depends on the number of threads.
-            with graph.ranks.phase("algebra"), threadpool_limits(1, "blas"):
-                self._held[position] = variant.index.formula.matrix(self._sheet, *variant.arguments)
+            with ranks.phase("algebra"), threadpool_limits(1, "blas"):
+                blocks = RowBlocks(ranks, whole, training.settings.seed, self._wanted)
+                self._held[position] = blocks, variant.index.formula.matrix(blocks, *variant.arguments)
         return self._held[position]
 
 

@@ -1,58 +1,223 @@
-"""The nine local indices. Each also exists as `-w`, within communities, and `-cc`, weighted by their centrality."""
+"""The 27 local indices of the community paper: nine formulas, each in three forms.
 
-from typing import Any
+Every form sums a term over the common neighbours z of x and y. A common neighbour is *intra* if x, y and z are in one
+community, and *inter* otherwise.
+
+    plain, as `ra`    the sum over all z
+    W, as `ra-w`      the sum over the intra z
+    CC, as `ra-cc`    each term times the centrality of z's community, and times α if z is intra and 1 − α if not
+
+With weights, z counts w(x,z)·w(z,y) times, and k(x) and k(y) are sums of squared weights.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import Array
-from hpclp.indices.local_family import counted, divided, weighted
+from hpclp.base.arrays import Array, Columns
+from hpclp.base.jit import kernel
+from hpclp.engine.query import Query, Reducer
+from hpclp.engine.two_hop import Channels, PairSums, TwoHopWalk
+from hpclp.graph.graph import Graph
+from hpclp.indices.index import INDICES, Index, Variant
+from hpclp.indices.training import Training, largest_degree
+from hpclp.indices.two_hop import TwoHopScorer
 
-counted("cn")
+# A kernel is compiled for each number of channels, so that is rounded up to one of a few.
+_WIDTHS = (1, 2, 4, 9, 16, 40)
+
+Term = Callable[[Array, Array], Array]
 
 
-@divided
-def salton(kx: Any, ky: Any, common: Any) -> Any:
+class _LocalFormula(NamedTuple):
+    form: str
+    """Empty, `w` or `cc`."""
+    term: Term
+    normalised: Any
+    """A kernel from the sum to the score, whose plain function also works on arrays. Without one, they are the same."""
+
+
+class _Channel(NamedTuple):
+    """One sum of the walk. Indices that only normalise it differently share it, so the 27 take nine."""
+
+    term: Term
+    inter: float = 1.0
+    intra: float = 1.0
+    central: bool = False
+
+
+class LocalScorer(TwoHopScorer):
+    has_motifs = True
+
+    def __init__(self, training: Training, variants: Sequence[Variant]) -> None:
+        super().__init__(training, variants)
+        self._moved: dict[Graph | None, Graph | None] = {None: None}
+
+    @classmethod
+    def prepare(cls, training: Training, variants: Sequence[Variant]) -> None:
+        forms = {variant.index.formula.form for variant in variants}
+        if "cc" in forms:
+            training.find_leaders()
+        elif "w" in forms:
+            training.find_communities()
+
+    def formula_at(self, position: int) -> Any:
+        return self.variants[position].index.formula.normalised
+
+    def search(self, query: Query, reducers: Mapping[int, Reducer]) -> None:
+        training = self.training
+        if training.labels is None or any(reducer.needs_names for reducer in reducers.values()):
+            super().search(query, reducers)
+            return
+        # The reducers never look at names, so the walk can go community by community, which suits the cache.
+        if query.excluded is not None and query.excluded not in self._moved:
+            with training.graph.ranks.phase("lists"):
+                self._moved[query.excluded] = training.lay_out_by_community().moved(query.excluded)
+        moved = LocalScorer(training.in_layout(), self.variants)
+        TwoHopScorer.search(moved, Query.each_pair(moved.training.graph, self._moved[query.excluded]), reducers)
+
+    def walks(self, positions: Sequence[int], near: Array | Query) -> Iterator[tuple[Sequence[int], TwoHopWalk]]:
+        by_motif: dict[str, list[int]] = {}
+        for position in positions:
+            by_motif.setdefault(self.variants[position].get("motif", "any"), []).append(position)
+        for motif, served in by_motif.items():
+            own = {position: _channel_of(self.variants[position]) for position in served}
+            needs_count = any(self.formula_at(position) for position in served)
+            channels = list(dict.fromkeys([_Channel(cn)] * needs_count + list(own.values())))
+            outputs = [(position, channels.index(own[position]), self.formula_at(position)) for position in served]
+            yield served, self._walk(motif, channels, partial(_scores, outputs))
+
+    def _walk(self, motif: str, channels: list[_Channel], scores: Any) -> TwoHopWalk:
+        training, limit = self.training, self.training.settings.max_degree
+        graph = training.drop_directions() if motif == "any" else training.graph
+        first, last, back = {
+            "any": (graph.outgoing, graph.outgoing, graph.outgoing),
+            "path": (graph.outgoing, graph.outgoing, graph.incoming),  # x → z → y
+            "out": (graph.outgoing, graph.incoming, graph.outgoing),  # x → z ← y
+            "in": (graph.incoming, graph.outgoing, graph.incoming),  # x ← z → y
+        }[motif]
+        width = next((width for width in _WIDTHS if width >= len(channels)), len(channels))
+        channels = channels + [_Channel(cn)] * (width - len(channels))
+
+        def terms(degree: Array, strength: Array) -> Array:
+            # A vertex with one edge is no common neighbour, and must not raise an upper bound.
+            counts = (degree >= 2) & (degree <= (limit or np.inf))
+            degree, strength = np.where(counts, degree, 2.0), np.where(counts, strength, 2.0)
+            return np.column_stack([channel.term(degree, strength) * counts for channel in channels])
+
+        vertices: Columns = {"degree": graph.degrees()}
+        if graph.weighted:
+            vertices["weight"] = terms(vertices["degree"], sum(lists.weight_sums() for lists in graph.all_lists))  # type: ignore[arg-type]
+            greatest = [lists.rows.reduce(np.maximum, lists.columns["weight"]) for lists in graph.all_lists]
+            vertices["greatest_weight"] = np.max(greatest, axis=0)
+        if (graph.weighted or graph.directed) and any(map(self.formula_at, range(len(self.variants)))):
+            vertices |= {"source_degree": first.weight_sums(2), "target_degree": back.weight_sums(2)}
+        central = tuple(channel.central for channel in channels)
+        if any(central) or any(channel.inter != channel.intra for channel in channels):
+            vertices["label"] = training.find_communities()[graph.partition.own]
+        degrees = np.arange(largest_degree(graph) + 1.0)
+        factor = np.array([[channel.inter for channel in channels], [channel.intra for channel in channels]])
+        centrality = training.find_leaders().centrality if any(central) else np.empty(0)
+        lists = {"first": first, "last": self.without_hubs(last, vertices["degree"]), "back": back}
+        return TwoHopWalk(
+            training.graph, lists, vertices, scores, Channels(terms(degrees, degrees), factor, central, centrality)
+        )
+
+
+def _channel_of(variant: Variant) -> _Channel:
+    form, term, _ = variant.index.formula
+    if form == "cc":
+        return _Channel(term, inter=1 - variant.get("alpha"), intra=variant.get("alpha"), central=True)
+    return _Channel(term, inter=0.0 if form == "w" else 1.0)
+
+
+def _scores(outputs: list[tuple[int, int, Any]], sums: PairSums) -> Iterator[tuple[int, Array]]:
+    for position, channel, normalised in outputs:
+        total = sums.channels[channel]
+        if normalised is not None:
+            total = normalised.py_func(total, sums.source_degree, sums.target_degree, sums.channels[0])
+        yield position, total
+
+
+def _register(name: str, term: Term, normalised: Any) -> None:
+    for form in ("", "w", "cc"):
+        full_name, formula = f"{name}-{form}" if form else name, _LocalFormula(form, term, normalised)
+        INDICES[full_name] = Index(
+            full_name, LocalScorer, formula, "alpha" if form == "cc" else None, uses_weights=True
+        )
+
+
+def sum_over_common_neighbours(term: Term) -> Term:
+    """Registers the three forms of the index Σ term(k(z), s(z)), for arrays of degrees and strengths.
+
+    The degrees are 2 or more, and without weights the strengths are the degrees. No term may be negative.
+    """
+    _register(term.__name__, term, None)
+    return term
+
+
+def normalised_count(formula: Callable[[Any, Any, Any, Any], Any]) -> Callable[[Any, Any, Any, Any], Any]:
+    """Registers the three forms of an index of `count`, k(x), k(y) and `common`, for numbers and for arrays.
+
+    `common` is the number of common neighbours, and `count` is that number as the form has it. Pruning relies on this:
+    the score is `count` times a factor that is the same for x and y swapped, never grows with a degree, and never falls
+    as `common` alone grows; and the score of (c, k, c, c) never falls as c grows.
+    """
+    _register(formula.__name__, cn, kernel(formula))
+    return formula
+
+
+@sum_over_common_neighbours
+def cn(kz: Array, sz: Array) -> Array:
+    """Common neighbours: each counts 1."""
+    return np.ones_like(kz)
+
+
+@normalised_count
+def salton(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """The cosine of the two adjacency rows."""
-    return np.sqrt(kx * ky)
+    return count / np.sqrt(kx * ky)
 
 
-@divided
-def jaccard(kx: Any, ky: Any, common: Any) -> Any:
+@normalised_count
+def jaccard(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """The share of all the pair's neighbours that are common."""
-    return kx + ky - common
+    return count / (kx + ky - common)
 
 
-@divided
-def sorensen(kx: Any, ky: Any, common: Any) -> Any:
+@normalised_count
+def sorensen(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """Common neighbours over the mean degree."""
-    return (kx + ky) / 2
+    return count / ((kx + ky) / 2)
 
 
-@divided
-def hpi(kx: Any, ky: Any, common: Any) -> Any:
+@normalised_count
+def hpi(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """Hub promoted: only the smaller degree counts against a pair."""
-    return np.minimum(kx, ky)
+    return count / np.minimum(kx, ky)
 
 
-@divided
-def hdi(kx: Any, ky: Any, common: Any) -> Any:
+@normalised_count
+def hdi(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """Hub depressed: the larger degree counts against a pair."""
-    return np.maximum(kx, ky)
+    return count / np.maximum(kx, ky)
 
 
-@divided
-def lhn(kx: Any, ky: Any, common: Any) -> Any:
+@normalised_count
+def lhn(count: Any, kx: Any, ky: Any, common: Any) -> Any:
     """Leicht, Holme and Newman: common neighbours over the number that the degrees lead one to expect."""
-    return kx * ky
+    return count / (kx * ky)
 
 
-@weighted
-def aa(kz: Array) -> Array:
+@sum_over_common_neighbours
+def aa(kz: Array, sz: Array) -> Array:
     """Adamic and Adar: a common neighbour says less the more neighbours it has."""
     return 1 / np.log(kz)
 
 
-@weighted
-def ra(kz: Array) -> Array:
+@sum_over_common_neighbours
+def ra(kz: Array, sz: Array) -> Array:
     """Resource allocation: what y receives when each neighbour of x spreads one unit over its own."""
-    return 1 / kz
+    return 1 / sz

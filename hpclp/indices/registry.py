@@ -1,17 +1,16 @@
 """Finds indices by name. Importing a module of formulas is what registers them."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from hpclp.base.errors import InputError, TooLargeError
+from hpclp.base.errors import InputError, TooLargeError, listing
 from hpclp.graph.graph import Graph
-from hpclp.indices import circle, degree_family, dense, ecn, local, stack, three_hop  # noqa: F401
-from hpclp.indices.index import INDICES, Index, Scorer, Variant
-from hpclp.indices.local_family import LocalScorer
+from hpclp.indices import car_ncc, degree, dense, ecn, local, stack, three_hop  # noqa: F401
+from hpclp.indices.index import INDICES, Index
+from hpclp.indices.local import LocalScorer
 from hpclp.indices.own import OwnScorer, own_index
-from hpclp.indices.training import Settings, Training
 from hpclp.mpi.memory import Budget
 
 IndexChoice: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
@@ -20,7 +19,7 @@ IndexChoice: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[...,
 def find_indices(choice: IndexChoice, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
     """The indices that a name, a function, a comma-separated text or a list of those stands for, each once.
 
-    Given a graph and a budget, `all` leaves out those that the graph is too large for.
+    Given a graph and a budget, `all` leaves out those that do not suit the graph's size or kind.
     """
     if choice is None:
         raise InputError("`index` is None. Under MPI, every rank must give it, even if it is a function")
@@ -30,39 +29,13 @@ def find_indices(choice: IndexChoice, graph: Graph | None = None, budget: Budget
             found += _expand(name, graph, budget)
     if not found:
         raise InputError("--index names no index")
-    return _named_apart(list(dict.fromkeys(found)))
-
-
-def variants_of(indices: Sequence[Index], values: Mapping[str, Sequence[float]]) -> list[Variant]:
-    """Each index once for every value of its parameter."""
-    return [
-        Variant(index, value) for index in indices for value in (values[index.parameter] if index.parameter else [None])
-    ]
-
-
-def by_family(variants: Sequence[Variant]) -> dict[type[Scorer], list[Variant]]:
-    families: dict[type[Scorer], list[Variant]] = {}
-    for variant in variants:
-        families.setdefault(variant.index.family, []).append(variant)
-    return families
-
-
-def scorers_for(training: Training, variants: Sequence[Variant]) -> list[Scorer]:
-    """A scorer per family. An index that the graph is too large for is refused before any work."""
-    check_settings(variants, training.settings)
-    for variant in variants:
-        variant.index.family.check(variant.index, training.graph, training.budget)
-    return [family(training, members) for family, members in by_family(variants).items()]
-
-
-def check_settings(variants: Sequence[Variant], settings: Settings) -> None:
-    """Refuses a setting that one of the indices would have to ignore."""
-    deaf = dict.fromkeys(variant.index.name for variant in variants if not variant.index.family.takes_max_degree)
-    if deaf and settings.max_degree is not None:
+    if zeros := [index.name for index in found if graph and _is_always_zero(index, graph)]:
+        serve = [name for name, index in INDICES.items() if not index.family.needs_common_neighbour]
         raise InputError(
-            f"--max-degree does not apply to {', '.join(deaf)}. Leave it out, or choose only indices that walk paths "
-            "of two or three hops"
+            f"{listing(zeros, 3)} would score 0 for every pair of a two-mode graph, since vertices on different sides "
+            f"have no common neighbour. Choose from {', '.join(serve)}, or give --one-mode for links within a side"
         )
+    return _named_apart(list(dict.fromkeys(found)))
 
 
 def refusal(index: Index, graph: Graph, budget: Budget) -> str | None:
@@ -72,6 +45,10 @@ def refusal(index: Index, graph: Graph, budget: Budget) -> str | None:
     except TooLargeError as error:
         return str(error)
     return None
+
+
+def _is_always_zero(index: Index, graph: Graph) -> bool:
+    return bool(graph.space.left) and index.family.needs_common_neighbour
 
 
 def _named_apart(indices: list[Index]) -> list[Index]:
@@ -92,7 +69,11 @@ def _expand(name: Any, graph: Graph | None, budget: Budget | None) -> list[Index
     if key == "local":
         return [index for index in INDICES.values() if index.family is LocalScorer]
     if key == "all":
-        return [index for index in INDICES.values() if not (graph and budget and refusal(index, graph, budget))]
+        return [
+            index
+            for index in INDICES.values()
+            if not (graph and budget and (_is_always_zero(index, graph) or refusal(index, graph, budget)))
+        ]
     if key in INDICES:
         return [INDICES[key]]
     close = difflib.get_close_matches(key, INDICES, 1)

@@ -1,17 +1,18 @@
 """The graph that scores may look at, and what is derived from it. Nothing here can see a hidden edge."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import VERTEX, Array, ratio
+from hpclp.community.centrality import Leaders, find_leaders
 from hpclp.community.layout import Layout, by_community
-from hpclp.community.leaders import Leaders, find_leaders
 from hpclp.community.louvain import louvain
-from hpclp.engine.intersect import common_neighbours
+from hpclp.engine.supersteps import score_pairs
+from hpclp.engine.two_hop import Channels, TwoHopWalk
 from hpclp.graph.graph import Graph
+from hpclp.graph.kinds import reweighted, undirected, with_columns
 from hpclp.mpi.memory import Budget
 
 
@@ -25,81 +26,112 @@ class Settings:
     """A community for every vertex, to use instead of Louvain's."""
 
 
-@dataclass(frozen=True, eq=False)
 class Training:
-    """Each property is collective the first time, and is then shared by all the indices."""
+    """All methods are collective. What they derive stays in an attribute, so that the indices can share it."""
 
-    graph: Graph
-    settings: Settings
-    budget: Budget
+    def __init__(self, graph: Graph, settings: Settings, budget: Budget) -> None:
+        self.graph, self.settings, self.budget = graph, settings, budget
+        self.labels: Array | None = None
+        """The community of every vertex, if an index has asked for them."""
+        self.leaders: Leaders | None = None
+        self._layout: Layout | None = None
+        self._triangles: Array | None = None
+        self._undirected: Graph | None = None
+        self._reweighted: dict[tuple[float, float | None], Training] = {}
 
     def on(self, graph: Graph) -> "Training":
         """The same settings on other edges."""
-        return replace(self, graph=graph)
+        return Training(graph, self.settings, self.budget)
 
-    @cached_property
-    def labels(self) -> Array:
-        """The community of every vertex."""
-        if self.settings.labels is not None:
-            return self.settings.labels
-        with self.graph.ranks.phase("louvain"):
-            return louvain(self.graph, self.settings.rho, self.settings.seed)
+    def with_weights(self, power: float, half_life: float | None) -> "Training":
+        """The training graph with its weights decayed and raised to a power. Only the latest is kept."""
+        if not self.graph.weighted and half_life is None:
+            return self
+        if (power, half_life) not in self._reweighted:
+            self._reweighted = {(power, half_life): self.on(reweighted(self.graph, power, half_life))}
+        return self._reweighted[power, half_life]
 
-    @cached_property
-    def layout(self) -> Layout:
-        with self.graph.ranks.phase("lists"):
-            return by_community(self.graph, self.labels)
+    def drop_directions(self) -> Graph:
+        if self._undirected is None:
+            with self.graph.ranks.phase("lists"):
+                self._undirected = undirected(with_columns(self.graph, "weight"))
+        return self._undirected
+
+    def drop_directions_and_weights(self) -> Graph:
+        return with_columns(self.drop_directions())
+
+    def find_communities(self) -> Array:
+        if self.labels is None:
+            self.labels = self.settings.labels
+        if self.labels is None:
+            with self.graph.ranks.phase("louvain"):
+                self.labels = louvain(self.drop_directions(), self.settings.rho, self.settings.seed)
+        return self.labels
+
+    def lay_out_by_community(self) -> Layout:
+        if self._layout is None:
+            with self.graph.ranks.phase("lists"):
+                self._layout = by_community(self.graph, self.find_communities())
+        return self._layout
 
     def in_layout(self) -> "Training":
-        """The same graph and communities with the vertices renumbered as in `layout`."""
-        moved = Training(self.layout.graph, replace(self.settings, labels=self.layout.labels), self.budget)
-        if self.has_leaders:
-            vars(moved)["leaders"] = replace(self.leaders, vertex=self.layout.position[self.leaders.vertex])
+        """The same graph and communities, with the vertices renumbered as `lay_out_by_community` has them."""
+        layout = self.lay_out_by_community()
+        moved = Training(layout.graph, replace(self.settings, labels=layout.labels), self.budget)
+        if self.leaders is not None:
+            moved.leaders = replace(self.leaders, vertex=layout.position[self.leaders.vertex])
         return moved
 
-    @cached_property
-    def leaders(self) -> Leaders:
-        with self.graph.ranks.phase("centrality"):
-            return find_leaders(self.graph, self.layout, self.settings.pivots, self.settings.seed, self.budget)
+    def find_leaders(self) -> Leaders:
+        if self.leaders is None:
+            layout, settings = self.lay_out_by_community(), self.settings
+            with self.graph.ranks.phase("centrality"):
+                self.leaders = find_leaders(self.graph.partition, layout, settings.pivots, settings.seed, self.budget)
+        return self.leaders
 
-    @cached_property
-    def triangles(self) -> Array:
-        """For each own arc, the common neighbours of its two ends."""
-        with self.graph.ranks.phase("triangles"):
-            return common_neighbours(self.graph, self.graph.arcs(), self.budget).astype(VERTEX)
+    def count_triangles(self, rows: Array | None = None) -> Array:
+        """For each own arc of the graph without directions, the common neighbours of its ends.
 
-    def triangles_at(self, rows: Array) -> Array:
-        """Like `triangles`, but perhaps 0 outside these own rows."""
-        if "triangles" in vars(self):
-            return self.triangles
-        with self.graph.ranks.phase("triangles"):
-            wanted = np.zeros(self.graph.rows.height, bool)
-            wanted[rows] = True
-            entries = np.flatnonzero(self.graph.rows.per_entry(wanted))
-            counts = np.zeros(len(self.graph.rows.indices), VERTEX)
-            counts[entries] = common_neighbours(self.graph, self.graph.arcs()[entries], self.budget)
+        Given some own `rows`, the counts of the others may be left at 0.
+        """
+        if self._triangles is not None:
+            return self._triangles
+        graph = self.drop_directions_and_weights()
+        with graph.ranks.phase("triangles"):
+            if rows is None:
+                self._triangles = self.count_common_neighbours(graph.arcs()).astype(VERTEX)
+                return self._triangles
+            is_wanted = np.zeros(graph.rows.height, bool)
+            is_wanted[rows] = True
+            entries, counts = np.flatnonzero(graph.rows.per_entry(is_wanted)), np.zeros(len(graph.rows.indices), VERTEX)
+            counts[entries] = self.count_common_neighbours(graph.arcs()[entries])
         return counts
 
-    @cached_property
-    def vertex_triangles(self) -> Array:
-        """For each own vertex."""
-        return self.graph.rows.reduce(np.add, self.triangles.astype(np.int64)) // 2
-
-    @cached_property
-    def clustering(self) -> Array:
+    def find_clustering(self) -> Array:
         """For each own vertex, the share of the pairs of its neighbours that are linked."""
-        degrees = self.graph.rows.lengths()
-        return ratio(2 * self.vertex_triangles, degrees * (degrees - 1))
+        rows = self.drop_directions().rows
+        degrees = rows.lengths()
+        return ratio(rows.reduce(np.add, self.count_triangles().astype(np.int64)), degrees * (degrees - 1))
 
-    @cached_property
-    def largest_degree(self) -> int:
-        return int(self.graph.ranks.max(int(np.max(self.graph.rows.lengths(), initial=0))))
+    def count_common_neighbours(self, pairs: Array) -> Array:
+        """For this rank's (m, 2) array of pairs, in the graph without directions."""
+        counts = np.empty((1, len(pairs)))
+        score_pairs(counting_walk(self.drop_directions_and_weights()), pairs, counts, self.budget)
+        return counts[0]
 
-    @property
-    def has_communities(self) -> bool:
-        """Whether an index has asked for them."""
-        return "labels" in vars(self)
 
-    @property
-    def has_leaders(self) -> bool:
-        return "leaders" in vars(self)
+def counting_walk(graph: Graph) -> TwoHopWalk:
+    """The walk that counts the common neighbours in an undirected graph without weights. Collective."""
+    lists, channels = dict.fromkeys(("first", "last", "back"), graph.outgoing), Channels.counting(largest_degree(graph))
+    return TwoHopWalk(graph, lists, {"degree": graph.degrees()}, lambda sums: [(0, sums.channels[0])], channels)
+
+
+def largest_degree(graph: Graph) -> int:
+    """Collective."""
+    return int(graph.ranks.max(int(graph.degrees().max(initial=0))))
+
+
+def two_hop_paths(graph: Graph) -> float:
+    """Each counted once, whatever the directions of its arcs. Collective."""
+    degrees = graph.degrees().astype(np.int64)
+    return float(graph.ranks.sum(int(degrees @ (degrees - 1)))) / 2

@@ -31,10 +31,10 @@ def read_graph(source: Any, ranks: Ranks, options: ReadOptions, limit: int) -> G
     times = None if times is None else sortable_times(ranks, times)
     origin = replace(origin, read_with=origin.read_with | options.given())
     if kept is None:
-        graph = build_graph(ranks, names, pairs, origin, times)
+        graph = build_graph(ranks, names, pairs, origin, columns={} if times is None else {"time": times})
     else:
         origin = replace(origin, filtered=ranks.sum(int(np.count_nonzero(~kept))))
-        graph = build_graph(ranks, names, pairs[kept], origin, None if times is None else times[kept])
+        graph = build_graph(ranks, names, pairs[kept], origin, columns={} if times is None else {"time": times[kept]})
         graph = replace(graph, turned_down=on_vertices_of(graph, pairs[~kept]))
     if not graph.edges:
         cause = f": --where turns down all {origin.filtered:,} rows" if origin.filtered else ""

@@ -8,7 +8,7 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array, distinct
 from hpclp.base.errors import InputError, listing
 from hpclp.base.words import counted
-from hpclp.graph.build import renumbered
+from hpclp.graph.build import fingerprinted, renumbered
 from hpclp.graph.components import by_falling_size
 from hpclp.graph.graph import Graph
 from hpclp.graph.names import UNKNOWN
@@ -48,7 +48,7 @@ def read_with_new_vertices(sources: Sequence[Any], graph: Graph) -> tuple[Graph,
         new = [column[np.flatnonzero(hits == UNKNOWN)] for column, hits in zip(columns, found, strict=True)]
         names, (old, *added) = number_names(ranks, [graph.names.values[: graph.vertices * ranks.is_root], *new])
         old = ranks.concatenate(old)
-        graph = renumbered(graph, old, names)
+        graph = fingerprinted(renumbered(graph, old, names))
         for at, hits in enumerate(found):
             found[at] = old[hits]
             found[at][hits == UNKNOWN] = added[at]
@@ -80,7 +80,7 @@ def read_labels(source: Any, graph: Graph, hides_edges: bool = False) -> Array:
             raise InputError(f"--communities gives {fault} for {listing(graph.names.at(culprits).tolist())}")
     smallest = np.full(label.max() + 1, graph.vertices)
     np.minimum.at(smallest, label, np.arange(graph.vertices))
-    return by_falling_size(smallest[label].astype(VERTEX))
+    return by_falling_size(smallest[label].astype(VERTEX), ranks.node)
 
 
 def _side_rows(source: Any, graph: Graph, wanted: tuple[str, ...], adds_vertices: bool = False) -> Listing:

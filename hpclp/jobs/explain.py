@@ -8,21 +8,23 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets
 from hpclp.base.jit import kernel
-from hpclp.engine.intersect import common_neighbours
 from hpclp.engine.rounds import pair_rounds
+from hpclp.engine.supersteps import exchange_labels_and_degrees, exchange_neighbour_lists
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import Rows, entries_of, has_entry, length_of
-from hpclp.indices.training import Training
+from hpclp.indices.index import Scorer
+from hpclp.indices.training import Training, counting_walk
 from hpclp.jobs.output import rows_per_piece
 
 _COLUMNS = 7
 
 
-def explain_links(training: Training, sources: Array, targets: Array) -> Iterator[tuple[slice, Columns]]:
+def explain_links(scorer: Scorer, sources: Array, targets: Array) -> Iterator[tuple[slice, Columns]]:
     """More columns for rank 0's links, a span at a time, since one link can have thousands of names. Collective."""
-    graph, ranks, labels = training.graph, training.graph.ranks, training.labels
+    training = scorer.training
+    graph, ranks, labels = training.graph, training.graph.ranks, training.find_communities()
     pairs = np.column_stack([sources, targets]).astype(VERTEX)
-    counts = ranks.gather(common_neighbours(graph, ranks.scatter(pairs), training.budget).astype(np.int64))
+    counts = ranks.gather(training.count_common_neighbours(ranks.scatter(pairs)).astype(np.int64))
     piece = np.cumsum(counts + _COLUMNS) // rows_per_piece(training.budget, 1)
     cuts = ranks.broadcast([0, *(np.flatnonzero(np.diff(piece)) + 1).tolist(), len(counts)])
     for span in itertools.starmap(slice, itertools.pairwise(cuts)):
@@ -38,11 +40,12 @@ def explain_links(training: Training, sources: Array, targets: Array) -> Iterato
 
 def _common(training: Training, pairs: Array, counts: Array) -> Array:
     """The common neighbours of this rank's pairs, end to end."""
-    graph, shared = training.graph, []
-    for round in pair_rounds(graph.partition, graph.rows, pairs, training.budget):
-        slots = np.empty(counts[round.span].sum(), VERTEX)
-        _list_common(round.pairs, round.rows, slots)
-        shared.append(round.halo.vertices(slots))
+    walk, shared = counting_walk(training.drop_directions_and_weights()), []
+    for span, round in pair_rounds(walk, walk.lists, pairs, training.budget, 8):
+        halo, around = exchange_neighbour_lists(walk, walk.lists, 1, round, exchange_labels_and_degrees(walk, round))
+        slots = np.empty(counts[span].sum(), VERTEX)
+        _list_common(halo.slots(*round.ghosts).reshape(-1, 2), around.lists["first"].rows, slots)
+        shared.append(halo.vertices(slots))
     return np.concatenate(shared)
 
 

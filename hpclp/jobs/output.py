@@ -15,11 +15,11 @@ Emit: TypeAlias = Callable[[Columns], None]
 # A longer piece gains nothing on its way to a file, and takes fresh memory.
 WRITTEN_ROWS = 2**20
 
-_BYTES_PER_CELL = 64  # a number or a name, as it is gathered, converted and written
+BYTES_PER_CELL = 64  # a number or a name, as it is gathered, converted and written
 
 
 def rows_per_piece(budget: Budget, columns: int) -> int:
-    return max(budget.spare // 4 // (columns * _BYTES_PER_CELL), 1)
+    return budget.items(columns * BYTES_PER_CELL, 0.25)
 
 
 def window(ranks: Ranks, items: Array, lengths: Array, start: int, stop: int) -> Array:

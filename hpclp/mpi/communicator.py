@@ -1,217 +1,142 @@
-"""The collectives of the engine, on NumPy arrays of any size. Every rank must make the same calls in the same order."""
+"""The ranks of a job: grouped into nodes, with the collectives that keep one copy of a table on each node."""
 
-from __future__ import annotations
-
-import contextlib
 import functools
-import itertools
-import math
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import Array, even_cuts, offsets
-from hpclp.base.errors import InputError
-from hpclp.mpi.library import MPI
+from hpclp.base.arrays import Array
+from hpclp.mpi.collectives import Collectives
+from hpclp.mpi.launcher import launched_size
+from hpclp.mpi.library import MPI, worlds_of_one
+from hpclp.mpi.node import Node
 from hpclp.mpi.timeline import Timeline
 
-Value = TypeVar("Value")
-
-# Many MPI libraries count in 32 bits. Anything larger travels in pieces of this size.
-LARGEST_MESSAGE = 2**30
+log = logging.getLogger("hpclp")
 
 
-class Ranks:
-    def __init__(self, comm: MPI.Intracomm, timeline: Timeline | None = None) -> None:
-        self.comm = comm
-        self.rank, self.size = comm.rank, comm.size
-        self.is_root = self.rank == 0
-        self.timeline = timeline or Timeline()
+class _Nodes(NamedTuple):
+    own: Node
+    leaders: Collectives | None
+    """The first rank of each node. It is None on the others."""
+    firsts: Array
+    """The first rank of each node, and then the number of ranks."""
+
+
+class Ranks(Collectives):
+    """The ranks of one machine are numbered consecutively, so a node owns one range of vertices."""
+
+    def __init__(self, comm: Any, timeline: Timeline | None = None) -> None:
+        """Collective. It makes communicators of its own, so that our messages never meet those of `comm`'s owner."""
+        machine = comm.Split_type(MPI.COMM_TYPE_SHARED)
+        timeline = timeline or Timeline()
+        super().__init__(comm.Split(0, machine.bcast(comm.rank)), timeline, timeline.end_superstep)
         self.phase = self.timeline.phase
-        self._tree_depth = math.ceil(math.log2(self.size))
+        self._machine, self.on_this_machine = machine, machine.size
+        self._nodes_by_size: dict[int | None, _Nodes] = {}
+        self.form_nodes(None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.size > 1:
+            raise TypeError("a Graph that is spread over several ranks cannot be pickled. Use hpclp.convert")
+        return _this_rank_alone, ()
 
     @functools.cached_property
-    def alone(self) -> Ranks:
-        """A world of this rank only, for work on something small enough to copy."""
-        return Ranks(MPI.COMM_SELF, self.timeline)
+    def alone(self) -> "Ranks":
+        """A world of this rank only, for work on something small enough to copy. It takes no communication."""
+        return self if self.size == 1 else Ranks(MPI.COMM_SELF, self.timeline)
 
-    @functools.cached_property
-    def on_this_node(self) -> int:
-        node = self.comm.Split_type(MPI.COMM_TYPE_SHARED)
-        count = node.size
-        node.Free()
-        return count
-
-    def share(self, total: int) -> slice:
-        """This rank's even share of `total` items."""
-        return slice(total * self.rank // self.size, total * (self.rank + 1) // self.size)
-
-    # Reductions, of a number or elementwise of an array. Sum integers where the rank count must not show.
-
-    def sum(self, value: Any) -> Any:
-        return self._allreduce(value, MPI.SUM)
-
-    def max(self, value: Any) -> Any:
-        return self._allreduce(value, MPI.MAX)
-
-    def min(self, value: Any) -> Any:
-        return self._allreduce(value, MPI.MIN)
-
-    def bit_or(self, words: Array) -> Array:
-        return self._allreduce(words, MPI.BOR)
-
-    def sum_at(self, owner: int, values: Array) -> Array:
-        """The elementwise sum on `owner`, in place. Other ranks keep their own values."""
+    def form_nodes(self, most: int | None) -> None:
+        """From now on, up to `most` ranks of a machine share their tables, or with None all of them do. Collective."""
+        if most not in self._nodes_by_size:
+            self._nodes_by_size[most] = self._split_into_nodes(most or self.on_this_machine)
+        self.node, self._leaders, self._firsts = self._nodes_by_size[most]
+        self.nodes, self.smallest_node = len(self._firsts) - 1, int(np.diff(self._firsts).min())
+        self.node_number = int(np.searchsorted(self._firsts, self.rank, side="right")) - 1
         if self.size > 1:
-            self.timeline.book_compute()
-            keeps = self.rank == owner
-            for piece in _pieces(values):
-                self.comm.Reduce(MPI.IN_PLACE if keeps else piece, piece if keeps else None, MPI.SUM, owner)
-            self.timeline.book_collective(self._tree_depth, 2 * values.nbytes)
-        return values
+            self.timeline.node_size = self.node.size
 
-    # Small Python objects.
+    def free(self) -> None:
+        """Gives back the communicators, of which a library has only a few thousand. Collective."""
+        groups: list[Any] = [group for nodes in self._nodes_by_size.values() for group in nodes[:2] if group]
+        if (alone := vars(self).get("alone", self)) is not self:
+            alone.free()
+        for comm in [self.comm, self._machine, *(group.comm for group in groups)]:
+            comm.Free()
 
-    def broadcast(self, value: Value, origin: int = 0) -> Value:
-        return value if self.size == 1 else self._on_objects(self.comm.bcast, value, origin)
-
-    def collect(self, value: Value) -> list[Value]:
-        """Every rank's value, on every rank."""
-        return [value] if self.size == 1 else self._on_objects(self.comm.allgather, value)
-
-    @contextlib.contextmanager
-    def agreed(self) -> Iterator[None]:
-        """For work without collectives that may fail on some ranks only: all raise the lowest rank's InputError."""
-        failure = None
-        try:
-            yield
-        except InputError as error:
-            failure = error
-        for rank, other in enumerate(self.collect(failure)):
-            if other is not None:
-                raise failure if rank == self.rank and failure else other
-
-    # Arrays, split and joined along their first axis.
-
-    def lengths(self, length: int) -> Array:
-        """Every rank's `length`, on every rank."""
-        lengths = np.full(self.size, length, np.int64)
-        if self.size > 1:
-            self.timeline.book_compute()
-            self.comm.Allgather(MPI.IN_PLACE, lengths)
-            self.timeline.book_collective(self._tree_depth, lengths.nbytes)
-        return lengths
-
-    def concatenate(self, items: Array, lengths: Array | None = None) -> Array:
-        """Every rank's items in rank order, on every rank."""
+    def concatenate_shared(self, items: Array, lengths: Array | None = None) -> Array:
+        """Every rank's items in rank order, in one array on each node. Only the nodes' first ranks send messages."""
         if self.size == 1:
             return items
-        counts = (self.lengths(len(items)) if lengths is None else lengths).tolist()
-        joined = np.empty((sum(counts), *items.shape[1:]), items.dtype)
-        self.timeline.book_compute()
-        if joined.nbytes < LARGEST_MESSAGE:
-            width = _row_bytes(items)
-            self.comm.Allgatherv(_as_bytes(items), (joined, [count * width for count in counts], MPI.BYTE))
-        else:
-            self._in_pieces(((rank, items) for rank in range(self.size)), enumerate(_runs(joined, counts)))
-        self.timeline.book_collective(self._tree_depth, joined.nbytes - items.nbytes)
+        lengths = self.lengths(len(items)) if lengths is None else lengths
+        joined = self.node.empty((int(lengths.sum()), *items.shape[1:]), items.dtype)
+        start = lengths[: self.rank].sum()
+        joined[start : start + len(items)] = items
+        self.node.barrier()
+        self._between_nodes(lambda leaders: leaders.complete(joined, np.add.reduceat(lengths, self._firsts[:-1])))
         return joined
 
-    def gather(self, items: Array) -> Array:
-        """Every rank's items in rank order on rank 0, and none elsewhere."""
-        return self.gather_runs(items, np.arange(self.size), self.lengths(len(items)))
+    def once_per_node(self, items: Array) -> Array:
+        """Deals every rank's items to one rank of each node, which applies them to the node's tables.
 
-    def gather_runs(self, items: Array, holders: Array, counts: Array) -> Array:
-        """Joins runs on rank 0. Run i is the next `counts[i]` items of rank `holders[i]`."""
-        if self.size == 1:
-            return items
-        joined = np.empty((counts.sum() if self.is_root else 0, *items.shape[1:]), items.dtype)
-        self.timeline.book_compute()
-        incoming = list(zip(holders.tolist(), _runs(joined, counts), strict=True)) if self.is_root else []
-        outgoing = [(0, run) for run in _runs(items, counts[holders == self.rank])]
-        self._in_pieces(outgoing, incoming)
-        self.timeline.book_collective(len(incoming or outgoing), max(joined.nbytes, items.nbytes))
-        return joined
-
-    def scatter(self, items: Array | None) -> Array:
-        """Rank 0's items, in even shares and in order."""
-        shape, dtype = self.broadcast((items.shape, items.dtype) if items is not None else ((0,), np.dtype(bool)))
-        if items is None or not self.is_root:
-            items = np.empty((0, *shape[1:]), dtype)
-        return self.exchange(items, np.diff(even_cuts(len(items), self.size)))[0]
-
-    def exchange(
-        self, items: Array, counts: Array, starts: Array | None = None, into: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Sends `counts[r]` items to each rank r. Returns what arrives, in rank order, and how many came from each.
-
-        The runs lie end to end unless `starts` says where they begin. `into` is a buffer to receive in.
+        No rank returns before all have arrived, so the tables may be written afterwards.
         """
-        if self.size == 1 and starts is None and into is None:
-            return items, counts
-        self.timeline.book_compute()
-        width = _row_bytes(items)
-        sent = counts.tolist()
-        begin = (offsets(counts)[:-1] if starts is None else starts).tolist()
-        # Each rank also tells how large its side is, so that all choose the same route.
-        extent = max(len(items), max(sent) * self.size) * width
-        told = np.array([(count, extent) for count in sent], np.int64)
-        heard = np.empty_like(told)
-        self.comm.Alltoall(told, heard)  # in place, the ranks would have to swap two at a time
-        coming, extents = heard.T.tolist()
-        arrived = np.empty((sum(coming), *items.shape[1:]), items.dtype) if into is None else into[: sum(coming)]
-        if max(extents) < LARGEST_MESSAGE:
-            layout = ([count * width for count in sent], [start * width for start in begin])
-            self.comm.Alltoallv(
-                (np.ascontiguousarray(items), layout, MPI.BYTE),
-                (arrived, [count * width for count in coming], MPI.BYTE),
-            )
-        else:
-            outgoing = (items[start : start + count] for start, count in zip(begin, sent, strict=True))
-            self._in_pieces(enumerate(outgoing), enumerate(_runs(arrived, coming)))
-        traffic = max(sum(sent) - sent[self.rank], len(arrived) - coming[self.rank]) * width
-        self.timeline.book_collective(self._tree_depth + self.size - sent.count(0), traffic)
-        return arrived, heard[:, 0]
+        if self.nodes == 1:
+            self.barrier()
+            return items
+        joined = self.concatenate_shared(items)
+        return joined[self.node.share(len(joined))]
 
-    def _allreduce(self, value: Any, operation: MPI.Op) -> Any:
-        result = np.array(value, order="C", ndmin=1, copy=True if self.size > 1 else None)
-        if self.size > 1:
-            self.timeline.book_compute()
-            for piece in _pieces(result):
-                self.comm.Allreduce(MPI.IN_PLACE, piece, operation)
-            self.timeline.book_collective(self._tree_depth, 2 * result.nbytes)
-        return result if np.ndim(value) else result.item()
+    def merge_nodes(self, table: Array, reduction: Callable[[Collectives, Array], Array]) -> None:
+        """Waits for the node's writes to a table, and reduces it in place with those of the other nodes."""
+        self.node.barrier()
+        self._between_nodes(lambda leaders: np.copyto(table, reduction(leaders, table)))
 
-    def _on_objects(self, collective: Any, *arguments: Any) -> Any:
-        self.timeline.book_compute()
-        result = collective(*arguments)
-        self.timeline.book_collective(self._tree_depth, 0)
-        return result
+    def _between_nodes(self, communicate: Callable[[Collectives], None]) -> None:
+        if self.nodes > 1:
+            if self._leaders is not None:
+                communicate(self._leaders)
+            self.timeline.end_superstep()
+            self.node.barrier()
 
-    def _in_pieces(self, outgoing: Iterable[tuple[int, Array]], incoming: Iterable[tuple[int, Array]]) -> None:
-        """Point-to-point transfer. Messages between two ranks arrive in order, so the pieces need no tags."""
-        comm = self.comm
-        requests = [comm.Irecv(_as_bytes(piece), rank) for rank, run in incoming for piece in _pieces(run)]
-        for rank, run in outgoing:
-            requests += [comm.Isend(_as_bytes(piece), rank) for piece in _pieces(np.ascontiguousarray(run))]
-        MPI.Request.Waitall(requests)
+    def _split_into_nodes(self, most: int) -> _Nodes:
+        comm = self._machine.Split(self._machine.rank // most)
+        try:
+            node = Node(comm, self.timeline)
+        except OSError as error:
+            if comm.rank == 0:
+                log.warning("Each rank keeps a copy of the shared tables, since %s.", error)
+            comm.Free()
+            node = Node(MPI.COMM_SELF.Dup(), self.timeline)
+        leaders: Any = self.comm.Split(0 if node.is_root else MPI.UNDEFINED)
+        firsts = np.append(np.flatnonzero(self.lengths(node.is_root)), self.size)
+        return _Nodes(node, Collectives(leaders, self.timeline, lambda: None) if node.is_root else None, firsts)
 
 
-def _row_bytes(items: Array) -> int:
-    return items.itemsize * math.prod(items.shape[1:])
+def ranks_of(comm: Any = None) -> Ranks:
+    """The ranks of an mpi4py communicator, or of the world. Collective the first time."""
+    if comm is None:
+        comm = MPI.COMM_WORLD
+        if comm.size == 1 < launched_size():
+            raise worlds_of_one()
+    ranks = comm.Get_attr(_attribute())
+    if ranks is None:
+        ranks = Ranks(comm)
+        comm.Set_attr(_attribute(), ranks)
+    return ranks
 
 
-def _as_bytes(items: Array) -> tuple[Array, MPI.Datatype]:
-    return np.ascontiguousarray(items), MPI.BYTE
+@functools.cache
+def _attribute() -> int:
+    return MPI.Comm.Create_keyval(delete_fn=_free)
 
 
-def _runs(items: Array, counts: Any) -> list[Array]:
-    bounds = offsets(counts).tolist()
-    return [items[start:stop] for start, stop in itertools.pairwise(bounds)]
+def _free(_comm: Any, _attribute: int, ranks: Ranks) -> None:
+    """Our communicators go with the caller's."""
+    ranks.free()
 
 
-def _pieces(items: Array) -> list[Array]:
-    flat = items.reshape(-1)
-    step = max(LARGEST_MESSAGE // flat.itemsize, 1)
-    return [flat[start : start + step] for start in range(0, len(flat), step)]
+def _this_rank_alone() -> Ranks:
+    return ranks_of(MPI.COMM_SELF)

@@ -91,8 +91,8 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def _alone() -> Any:
+    from hpclp.mpi.communicator import ranks_of
     from hpclp.mpi.library import MPI
-    from hpclp.mpi.world import ranks_of
 
     return ranks_of(MPI.COMM_SELF)
 
@@ -143,7 +143,7 @@ def rank_main(name: str) -> None:
     try:
         # These import NumPy, which must come after its thread pools have been sized.
         from hpclp.mpi import failure
-        from hpclp.mpi.world import ranks_of
+        from hpclp.mpi.communicator import ranks_of
 
         ranks = ranks_of()
         failure.report_before_abort = caller.send_error

@@ -1,10 +1,13 @@
 """The commands that work on a graph, and their options."""
 
+import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from hpclp.base import defaults
+from hpclp.base.errors import InputError
 from hpclp.options.declaration import Command, File, Option, Role, Sweep, flag, one_of, real_number, sweep, whole_number
 from hpclp.options.reading import ReadingKeywords, TimeKeywords
 from hpclp.options.running import OutputKeywords, RunKeywords, SeedKeywords
@@ -15,6 +18,8 @@ Indices: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any
 MOST_REPEATS = 1000
 # A billion draws leave an error below 0.00002, and take minutes.
 MOST_AUC_DRAWS = 10**9
+DURATION = r"(\d+\.?\d*)([smhdwy])"
+DRAWN_LINKS, MOST_DRAWN_LINKS = 100, 5000
 # Beyond this δ, scores can fall below the smallest float.
 _HIGHEST_DELTA = 30
 # Far above any useful weight, and low enough that no count of paths times it can overflow.
@@ -23,7 +28,8 @@ _HIGHEST_EPSILON = 1e6
 
 def _index_option(default: str) -> Option:
     text = "The indices, such as ra, cn-w, local, all or file.py:function."
-    return Option("NAMES", text, default=default, role=Role.UNRECORDED, files=own_index_files)
+    shown = f"{default}, and {defaults.TWO_MODE_INDEX} on a two-mode graph"
+    return Option("NAMES", text, shown_default=shown, role=Role.UNRECORDED, files=own_index_files)
 
 
 def own_index_files(indices: Any) -> list[Path]:
@@ -43,6 +49,59 @@ def _index_parameter(metavar: str, text: str, default: float, highest: float, *w
     """A result records only the parameters that its indices use."""
     check = sweep(highest, *words)
     return Option(metavar, text, check, default=default, role=Role.UNRECORDED)
+
+
+def _half_lives(option: str, value: Any) -> list[float | str] | str:
+    """`auto`, or a list of numbers and of durations such as 30d, which stay text until the times are known."""
+    items = [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+    if isinstance(items, list | tuple) and items and all(re.fullmatch(DURATION, str(item)) for item in items):
+        checked: Any = list(items)
+    else:
+        try:
+            checked = sweep(math.inf, "auto")(option, value)
+        except InputError as error:
+            raise InputError(
+                f"{option} takes a number, a duration such as 12h or 30d, or `auto`, not {value!r}"
+            ) from error
+    if checked != "auto" and not all(float(str(item).rstrip("smhdwy")) for item in checked):
+        raise InputError(f"{option} must be above 0")
+    return checked
+
+
+def _motifs(option: str, value: Any) -> list[str] | str:
+    items = list(value) if isinstance(value, list | tuple) else str(value).split(",")
+    checked = list(dict.fromkeys(one_of(*defaults.MOTIFS, "auto")(option, str(item).strip()) for item in items))
+    return "auto" if "auto" in checked else checked
+
+
+class WeightKeywords(TimeKeywords, total=False):
+    weight_power: Annotated[
+        Sweep | None,
+        Option(
+            "B", "Raise the weights to this power, or auto.", sweep(30, "auto"), shown_default="1", role=Role.UNRECORDED
+        ),
+    ]
+    half_life: Annotated[
+        Sweep | None,
+        Option(
+            "H",
+            "Halve a row's weight with each such age: in the units of --time, as a duration such as 30d, or auto.",
+            _half_lives,
+            role=Role.UNRECORDED,
+        ),
+    ]
+
+
+class SideKeywords(TypedDict, total=False):
+    side: Annotated[
+        Literal["left", "right"] | None,
+        Option(
+            "left|right",
+            "The side of a two-mode graph whose vertices get the lists of --per-vertex.",
+            one_of("left", "right"),
+            shown_default="left",
+        ),
+    ]
 
 
 class LouvainKeywords(TypedDict, total=False):
@@ -76,6 +135,16 @@ class IndexKeywords(TypedDict, total=False):
     epsilon: Annotated[
         Sweep, _index_parameter("E", "The weight of longer paths in lp and katz.", defaults.EPSILON, _HIGHEST_EPSILON)
     ]
+    motif: Annotated[
+        str | Iterable[str] | None,
+        Option(
+            "any|path|out|in",
+            "With directions, which common neighbours z count: all, x → z → y, x → z ← y or x ← z → y; or auto.",
+            _motifs,
+            shown_default="any",
+            role=Role.UNRECORDED,
+        ),
+    ]
     max_degree: Annotated[
         int | None,
         Option("D", "Ignore common neighbours of higher degree, which is faster and inexact.", whole_number(1)),
@@ -91,11 +160,20 @@ class MissingKeywords(TypedDict, total=False):
 
 class SplittingKeywords(TimeKeywords, total=False):
     folds: Annotated[
-        int | None, Option("K", "Cross-validate in K folds.", whole_number(2), shown_default=str(defaults.FOLDS))
+        int | None,
+        Option(
+            "K",
+            "Cross-validate in K folds, or with --time in K successive windows.",
+            whole_number(2),
+            shown_default=str(defaults.FOLDS),
+        ),
     ]
     holdout: Annotated[float | None, Option("SHARE", "Hide this share of the edges instead.", real_number(0, 1))]
     repeats: Annotated[
         int, Option("N", "Repeat with N different splits.", whole_number(1, most=MOST_REPEATS), default=1)
+    ]
+    cut: Annotated[
+        float | str | None, Option("TIME", "With --time, hide the edges that first appear at this time or later.")
     ]
     keep_connected: Annotated[bool, flag("Hold out edges, but spare a random spanning forest.")]
 
@@ -104,44 +182,54 @@ class InfoKeywords(ReadingKeywords, OutputKeywords, RunKeywords, total=False):
     """Size, degrees, components and clustering, and what the reader dropped or merged."""
 
 
-class CommunitiesKeywords(LouvainKeywords, SeedKeywords, InfoKeywords, total=False):
+class CommunitiesKeywords(LouvainKeywords, WeightKeywords, SeedKeywords, InfoKeywords, total=False):
     """Louvain communities, with their centralities and leaders."""
 
 
-class PredictKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+class PredictKeywords(SideKeywords, MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """The likeliest missing links, best first.
 
     -o also takes a .graphml file, or DIR/ for Parquet parts that the ranks write themselves.
     """
 
-    index: Annotated[Indices, _index_option(defaults.INDEX)]
+    index: Annotated[Indices | None, _index_option(defaults.INDEX)]
     top: Annotated[
         int | None, Option("K", "The K best links of the graph.", whole_number(1), shown_default=str(defaults.TOP))
     ]
     per_vertex: Annotated[int | None, Option("K", "The K best links of each vertex instead.", whole_number(1))]
     vertices: Annotated[Any, Option("a,b|FILE", "With --per-vertex, only these vertices.", role=Role.INPUT)]
+    among: Annotated[Any, Option("a,b|FILE", "Offer only these vertices as targets.", role=Role.INPUT)]
     exclude: Annotated[Any, Option("PAIRS", "Pairs that must not be offered.", role=Role.INPUT)]
+    neighbourhood: Annotated[
+        int | None,
+        Option(
+            "N",
+            "Keep the known edges around the N best links, for the report, .graphml and to_networkx(). 0 keeps none.",
+            whole_number(0, most=MOST_DRAWN_LINKS),
+            shown_default=f"{DRAWN_LINKS}, and {MOST_DRAWN_LINKS:,} for .graphml",
+        ),
+    ]
     explain: Annotated[bool, flag("Add each link's common neighbours and communities.")]
 
 
 class ScoreKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """The scores of the given pairs, in their order."""
 
-    index: Annotated[Indices, _index_option(defaults.INDEX)]
+    index: Annotated[Indices | None, _index_option(defaults.INDEX)]
 
 
-class EvaluateKeywords(SplittingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+class EvaluateKeywords(SideKeywords, SplittingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """Compare indices by how well they recover hidden edges.
 
     --alpha, --delta and --epsilon also take a list (0.6,0.8) or a range (0:1:0.1), and -o also a .tex file.
     """
 
-    index: Annotated[Indices, _index_option(defaults.EVALUATED)]
+    index: Annotated[Indices | None, _index_option(defaults.EVALUATED)]
     probe: Annotated[
         Any, Option("FILE", "A given split: these edges are hidden, and GRAPH is the training graph.", role=Role.INPUT)
     ]
     negatives: Annotated[
-        Any, Option("FILE|degree", "Only these non-edges count. This adds MRR and Hits@K.", role=Role.INPUT)
+        Any, Option("FILE|degree|reverse", "Only these non-edges count. This adds MRR and Hits@K.", role=Role.INPUT)
     ]
     top: Annotated[
         int | Literal["probe", "mean"],
@@ -162,7 +250,7 @@ class EvaluateKeywords(SplittingKeywords, IndexKeywords, CommunitiesKeywords, to
         ),
     ]
     per_vertex: Annotated[
-        int | None, Option("K", "Also measure recall and hit rate among each vertex's best K.", whole_number(1))
+        int | None, Option("K", "Also measure recall, NDCG and hit rate among each vertex's best K.", whole_number(1))
     ]
     metric: Annotated[
         str,
@@ -200,7 +288,7 @@ class SplitKeywords(SplittingKeywords, SeedKeywords, ReadingKeywords, RunKeyword
     negatives: Annotated[
         Any,
         Option(
-            "FILE|degree",
+            "FILE|degree|reverse",
             "Also write these non-edges, and the pairs to be scored, shuffled and unlabelled.",
             role=Role.INPUT,
         ),

@@ -49,6 +49,16 @@ class WorldKeywords(TypedDict, total=False):
             role=Role.UNRECORDED,
         ),
     ]
+    node_size: Annotated[
+        int | None,
+        Option(
+            "N",
+            "The most ranks that share one copy of the data.",
+            whole_number(1),
+            shown_default="those of a machine",
+            role=Role.UNRECORDED,
+        ),
+    ]
     comm: Annotated[
         Any,
         Option("COMM", "An mpi4py communicator.", shown_default="the world", role=Role.UNRECORDED, python_only=True),

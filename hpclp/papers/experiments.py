@@ -9,7 +9,7 @@ import numpy as np
 from hpclp.graph.graph import Graph
 from hpclp.indices.registry import find_indices
 from hpclp.inputs.catalogue import shipped_table
-from hpclp.jobs.topology import EXACT_DISTANCE_VERTICES, SAMPLED_SOURCES
+from hpclp.jobs.describe import EXACT_DISTANCE_VERTICES, SAMPLED_SOURCES
 from hpclp.papers.tables import Part, Row
 
 # Each paper's protocol, as options of `evaluate`.

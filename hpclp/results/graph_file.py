@@ -54,7 +54,11 @@ def write_graph(graph: Graph, writer: GraphWriter | None, budget: Budget) -> Non
     for start in range(0, graph.vertices, step):
         append("names", graph.names.at(np.arange(start, min(start + step, graph.vertices) if writer else start)))
     turned_down = None if graph.turned_down is None else graph.turned_down.own_edges()
-    for name, own in {"edges": graph.own_edges(), "times": graph.own_edge_times(), "turned_down": turned_down}.items():
+    for name, own in {
+        "edges": graph.own_edges(),
+        "times": graph.own_edge_columns().get("time"),
+        "turned_down": turned_down,
+    }.items():
         if own is not None:
             for piece in gathered_in_pieces(ranks, own, step):
                 append(name, piece)

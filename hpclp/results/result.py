@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 # The parameters that tell how a job was run. Its table does not depend on them.
-CIRCUMSTANCES = ("memory", "cores", "compiling")
+CIRCUMSTANCES = ("memory", "cores", "node_size", "compiling")
 
 
 class Table(dict[str, Array]):

@@ -1,19 +1,21 @@
 """Splits for a model outside hpclp: as edge lists in a folder, or as tables in memory."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from hpclp.base.arrays import Array, Columns, edge_keys, key_pairs
+from hpclp.base.arrays import Array, Columns, key_pairs
 from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
-from hpclp.evaluation.splits import Split
+from hpclp.evaluation.splits import Splitter
+from hpclp.graph.graph import Graph
 from hpclp.graph.names import Names
 from hpclp.jobs.output import rows_per_piece, table_of
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import warn
 from hpclp.options.declaration import File
 from hpclp.results.files import make_folder, refuse_read_only
 from hpclp.results.result import Result
@@ -38,20 +40,23 @@ def new_split_folder(folder: File, ranks: Ranks) -> Path:
 
 
 def export_splits(
-    folder: Path | None, splits: Sequence[Callable[[], Split]], seed: int, ranks: Ranks, budget: Budget
+    folder: Path | None, graph: Graph, splitters: Sequence[Splitter], seed: int, budget: Budget
 ) -> tuple[Columns, dict[str, Columns]]:
     """Returns a row for each part of each split, and without a folder also the parts by name. Collective."""
-    rows, groups = [], {}
-    for number, make in enumerate(splits, 1):
+    ranks, rows, groups = graph.ranks, [], {}
+    for number, splitter in enumerate(splitters, 1):
         with ranks.phase("split"):
-            split = make()
+            split = splitter(graph)
+            if split.remark:
+                warn(ranks, split.remark)
             # The edges alone would leave out the isolated vertices, whose pairs are non-edges too.
             parts = {"vertices": split.train.partition.own_vertices()[:, None]} if number == 1 else {}
             parts |= {"train": split.train.own_edges(), "probe": split.probe.own_edges()}
             if split.negatives is not None:
-                both = np.concatenate([parts["probe"], split.negatives])
+                (negatives,) = split.negatives.blocks(len(split.negatives))
+                both = graph.space.keys(np.concatenate([parts["probe"], negatives]))
                 parts |= {
-                    "negatives": split.negatives,
+                    "negatives": negatives,
                     "pairs": _shuffled(both, salt_for(seed, "pairs", number), ranks),
                 }
         for part, items in parts.items():
@@ -67,12 +72,11 @@ def export_splits(
     return table_of(rows), groups
 
 
-def _shuffled(pairs: Array, salt: np.uint64, ranks: Ranks) -> Array:
-    """This rank's share of the pairs in the order of their hashes, which is the same on any number of ranks.
+def _shuffled(keys: Array, salt: np.uint64, ranks: Ranks) -> Array:
+    """This rank's share of the pairs with these keys, in the order of their hashes, whatever the number of ranks.
 
-    Each pair comes once, with its smaller end first, so that nothing tells a probe edge from a negative. Collective.
+    Each pair comes once, as the pair space has it, so that nothing tells a probe edge from a negative. Collective.
     """
-    keys = edge_keys(pairs)
     owners = (hashes(keys, salt) // np.uint64(2**63 // ranks.size + 1) // np.uint64(2)).astype(np.int64)
     keys = np.unique(ranks.exchange(keys[np.argsort(owners)], np.bincount(owners, minlength=ranks.size))[0])
     return key_pairs(keys[np.argsort(hashes(keys, salt), kind="stable")])

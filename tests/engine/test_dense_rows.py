@@ -8,7 +8,7 @@ import pytest
 
 import hpclp
 from hpclp.indices import dense_family
-from hpclp.indices.sheet import BLOCK, Sheet
+from hpclp.indices.row_blocks import BLOCK, RowBlocks
 from support import assert_same_table, edges, table
 
 GRAPH = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(380, 3, 0.5, seed=2), nx.cycle_graph(20)))
@@ -20,8 +20,10 @@ PAIRS = [(5, 300), (200, 5 + BLOCK), (77, 390), (5 + 3 * BLOCK, 399), (0, 1)]
 @pytest.fixture
 def built(monkeypatch):
     """How many rows each matrix had on this rank."""
-    heights, build = [], Sheet.build
-    monkeypatch.setattr(Sheet, "build", lambda sheet, rows_of: heights.append(len(sheet.own)) or build(sheet, rows_of))
+    heights, build = [], RowBlocks.build
+    monkeypatch.setattr(
+        RowBlocks, "build", lambda blocks, rows_of: heights.append(len(blocks.own)) or build(blocks, rows_of)
+    )
     return heights
 
 

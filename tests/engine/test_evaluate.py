@@ -163,7 +163,7 @@ def test_the_probe_may_name_new_vertices():
     [
         (list(combinations(range(6), 2)), {}, "is complete"),
         ([(0, 1), (1, 2), (2, 3)], {}, "10 folds need as many edges"),
-        ([(0, 1), (1, 2), (2, 3)], {"probe": [(1, 0), (2, 1), (0, 3)]}, "shares 2 of its 3 edges"),
+        ([(0, 1), (1, 2), (2, 3)], {"probe": [(1, 0), (2, 1)]}, "all 2 edges of --probe are in the training"),
         ([(0, 1), (1, 2), (2, 3)], {"holdout": 0.01}, "hides 0 of the 3"),
         ([(0, 1), (1, 2), (2, 3)], {"holdout": 0.4, "keep_connected": True}, "at most 0 edges"),
         ([(0, 1), (1, 2), (2, 3)], {"folds": 2, "negatives": [(0, 2), (2, 1)]}, "1 of the 2 pairs"),

@@ -13,7 +13,7 @@ import oracle
 from hpclp.base.arrays import edge_keys
 from hpclp.base.bits import hashes, salt_for
 from hpclp.indices.dense_family import DenseScorer
-from hpclp.indices.sheet import Sheet
+from hpclp.indices.row_blocks import RowBlocks
 from support import assert_same_table, edges, hide, hub_graph, matrix, small_graph, table
 
 WALKING = ["car", "ncc", "lp", "l3"]
@@ -129,7 +129,7 @@ CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(240, 3, 0.6, seed=
 
 @pytest.mark.parametrize(
     ("indices", "spare"),
-    [([*WALKING, "pa"], 36_000), ([degree_gap], 400_000), (["katz", "act", "dicn", "spm"], 6_200_000)],
+    [([*WALKING, "pa"], 60_000), ([degree_gap], 400_000), (["katz", "act", "dicn", "spm"], 6_200_000)],
 )
 def test_ranks_memory_and_order_leave_no_trace(indices, spare, tight_memory):
     graph = hpclp.read(np.random.default_rng(0).permutation(CLUSTERED)[:, ::-1])
@@ -218,19 +218,19 @@ def test_a_dense_index_names_the_memory_that_would_do(tight_memory):
 
 
 def test_matrices_that_do_not_fit_together_are_computed_again(tight_memory, monkeypatch):
-    graph, held, compute = hpclp.read(CLUSTERED), [], DenseScorer._matrix
+    graph, held, compute = hpclp.read(CLUSTERED), [], DenseScorer._compute
 
     def counted(scorer, position):
         found = compute(scorer, position)
         held.append(len(scorer._held))
         return found
 
-    monkeypatch.setattr(DenseScorer, "_matrix", counted)
+    monkeypatch.setattr(DenseScorer, "_compute", counted)
     sweep = partial(hpclp.evaluate, graph, index="katz", epsilon=[0.01, 0.02, 0.03], holdout=0.1)
     expected = table(sweep())
     assert max(held) == 3
     held.clear()
-    spare = 4_100_000 + Sheet.bytes_of_share(graph.vertices, graph.ranks.size)
+    spare = 4_100_000 + RowBlocks.bytes_of_share(graph.vertices, graph.ranks.size)
     assert_same_table(table(sweep(memory=tight_memory(graph, spare))), expected)
     assert max(held) == 1
 

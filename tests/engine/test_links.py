@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import hpclp
 import oracle
-from hpclp.engine import per_vertex
-from hpclp.engine.thrift import Thrift
-from hpclp.engine.top import Top
-from hpclp.indices import dense_family, two_hop
-from hpclp.jobs import explain, predict
+from hpclp.engine import pruning, reducers
+from hpclp.engine.pruning import Costs
+from hpclp.engine.reducers import Top
+from hpclp.indices import dense_family
+from hpclp.jobs import explain, links
 from support import edges, hub_graph, matrix, seeds, small_graph, table
 
 TWO_HOP = [*oracle.LOCAL, "ecn"]
@@ -65,12 +65,12 @@ def test_pruned_searches_equal_a_ranking_of_all_pairs(seed, max_degree):
 
 @pytest.mark.parametrize("index", ["cn", "ra-cc", "jaccard", "salton-w", "ecn"])
 @pytest.mark.parametrize(
-    "thrift",
-    [Thrift(), Thrift(slots_per_path=10**6), Thrift(cached_slots=0, distant_slots=0, paths_to_cluster=0)],
+    "costs",
+    [Costs(), Costs(slots_per_path=10**6), Costs(cached_slots=0, paths_to_reorder=0)],
     ids=["usual", "every slot", "out of the cache"],
 )
-def test_no_short_cut_changes_a_list_of_any_length(monkeypatch, index, thrift):
-    monkeypatch.setattr(two_hop, "THRIFT", thrift)
+def test_no_short_cut_changes_a_list_of_any_length(monkeypatch, index, costs):
+    monkeypatch.setattr(pruning, "COSTS", costs)
     crowded, tiny = nx.barabasi_albert_graph(420, 12, seed=1), nx.lollipop_graph(3, 3)
     tiny.add_node(6)
     for graph in (crowded, tiny):
@@ -84,7 +84,7 @@ def test_no_short_cut_changes_a_list_of_any_length(monkeypatch, index, thrift):
 
 
 @pytest.mark.parametrize("index", ["ra", "cn", "jaccard", "hpi-w", "ra-cc", "ecn"])
-def test_a_guessed_floor_loses_no_link(index):
+def test_an_estimated_threshold_loses_no_link(index):
     graph = nx.powerlaw_cluster_graph(900, 6, 0.4, seed=3)
     loaded, pairs = hpclp.read(edges(graph)), np.argwhere(np.triu(matrix(graph).toarray() == 0, 1))
     expected = oracle.ranked(pairs, table(hpclp.score(loaded, pairs, index=index, pivots=4))[index])
@@ -141,16 +141,16 @@ def test_a_small_job_counts_few_triangles_and_gets_the_same_scores():
     np.testing.assert_allclose(scores, expected[2], rtol=1e-12)
 
 
-def test_a_floor_that_was_guessed_too_high_is_retracted(monkeypatch):
+def test_a_threshold_that_was_estimated_too_high_is_retracted(monkeypatch):
     graph = hpclp.read(edges(nx.powerlaw_cluster_graph(900, 6, 0.4, seed=3)))
     expected = table(hpclp.predict(graph, index="ra", top=300))
-    monkeypatch.setattr(Top, "rehearsal", lambda top, share: Top(top._ranks, 1, top._budget))
+    monkeypatch.setattr(Top, "for_sample", lambda top, share: Top(top._ranks, 1))
     assert_rows(table(hpclp.predict(graph, index="ra", top=300)), list(expected.values()))
 
 
-def test_per_vertex_rows_outgrow_their_first_room(monkeypatch):
+def test_per_vertex_rows_outgrow_their_first_buffer(monkeypatch):
     expected = table(hpclp.predict("karate", index="katz", per_vertex=9))
-    monkeypatch.setattr(per_vertex, "_FIRST_ROOM", 5)
+    monkeypatch.setattr(reducers, "_FIRST_CAPACITY", 5)
     monkeypatch.setattr(dense_family, "BATCH", 40)
     assert_rows(table(hpclp.predict("karate", index="katz", per_vertex=9)), list(expected.values()))
 
@@ -173,7 +173,7 @@ def test_explained_links_come_in_pieces_that_fit(monkeypatch, job):
 def test_rows_reach_a_file_in_pieces(monkeypatch, folder):
     graph = nx.relabel_nodes(nx.powerlaw_cluster_graph(300, 3, 0.4, seed=3), "gene{}".format)
     expected = table(hpclp.predict(graph, index="ra", per_vertex=7))
-    monkeypatch.setattr(predict, "WRITTEN_ROWS", 200)
+    monkeypatch.setattr(links, "WRITTEN_ROWS", 200)
     output = folder.file("", "links.h5")
     hpclp.predict(graph, index="ra", per_vertex=7, output=output)
     assert_rows(hpclp.load(output), list(expected.values()))

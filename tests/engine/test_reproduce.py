@@ -5,7 +5,7 @@ import pytest
 import hpclp
 from hpclp.api import reproduction
 from hpclp.indices.training import Settings, Training
-from hpclp.jobs import topology
+from hpclp.jobs import describe
 from hpclp.mpi.memory import Budget
 from support import WORLD, matrix, small_graph
 
@@ -24,7 +24,7 @@ def test_topology_agrees_with_networkx(monkeypatch):
     expected = small_graph(3)
     graph = hpclp.read(matrix(expected))
     training = Training(graph, Settings(), Budget.for_graph(2**32, graph.ranks, graph.vertices, 2 * graph.edges))
-    found = topology.topology(training)
+    found = describe.topology(training)
     degrees = np.array([degree for _, degree in expected.degree])
     distances = [d for _, lengths in nx.all_pairs_shortest_path_length(expected) for d in lengths.values() if d]
     assert found["mean_distance"] == pytest.approx(np.mean(distances))
@@ -33,9 +33,9 @@ def test_topology_agrees_with_networkx(monkeypatch):
     assert found["clustering"] == pytest.approx(
         nx.average_clustering(expected, [v for v, k in expected.degree if k > 1])
     )
-    monkeypatch.setattr(topology, "EXACT_DISTANCE_VERTICES", 1)
-    monkeypatch.setattr(topology, "SAMPLED_SOURCES", len(expected) // 2)
-    assert topology.topology(training)["mean_distance"] == pytest.approx(np.mean(distances), rel=0.15)
+    monkeypatch.setattr(describe, "EXACT_DISTANCE_VERTICES", 1)
+    monkeypatch.setattr(describe, "SAMPLED_SOURCES", len(expected) // 2)
+    assert describe.topology(training)["mean_distance"] == pytest.approx(np.mean(distances), rel=0.15)
 
 
 def test_paper_1_has_the_honest_and_the_leaked_figure_beside_the_published(only_karate):

@@ -10,8 +10,8 @@ from mpi4py import MPI
 import hpclp
 from hpclp.base import defaults
 from hpclp.community import louvain
-from hpclp.engine import rounds
-from hpclp.mpi import communicator
+from hpclp.engine import supersteps
+from hpclp.mpi import collectives
 from support import assert_same_table, edges, table
 
 CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(700, 4, 0.6, seed=1), nx.grid_2d_graph(12, 12)))
@@ -37,13 +37,15 @@ def test_ranks_memory_and_order_leave_no_trace(job, tight_memory, monkeypatch):
     expected = job(CLUSTERED, comm=MPI.COMM_SELF).table
     graph = hpclp.read(np.random.default_rng(0).permutation(CLUSTERED)[:, ::-1])
     assert_same_table(table(job(graph)), expected)
-    monkeypatch.setattr(communicator, "LARGEST_MESSAGE", 2048)
+    monkeypatch.setattr(collectives, "LARGEST_MESSAGE", 2048)
     assert_same_table(table(job(graph, memory=tight_memory(graph, 150_000))), expected)
 
 
 def test_a_tight_budget_takes_more_rounds(tight_memory, monkeypatch):
-    fetched, fetch = [], rounds._Planner.fetch
-    monkeypatch.setattr(rounds._Planner, "fetch", lambda *arguments: fetched.append(1) or fetch(*arguments))
+    fetched, fetch = [], supersteps.exchange_neighbour_lists
+    monkeypatch.setattr(
+        supersteps, "exchange_neighbour_lists", lambda *arguments: fetched.append(1) or fetch(*arguments)
+    )
     graph = hpclp.read(CLUSTERED)
     hpclp.predict(graph, index="ra", per_vertex=3)
     assert len(fetched) == 1

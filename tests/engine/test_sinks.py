@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import hpclp
-from hpclp.mpi.world import ranks_of
+from hpclp.mpi.communicator import ranks_of
 from hpclp.results.sink import Sink
 from support import WORLD, edges, small_graph
 

@@ -46,7 +46,7 @@ def rates_for(graph: Graph, positives: int, draws: tuple[int, ...]) -> Rates:
 
 def draw_examples(graph: Graph, rates: Rates, seed: int, number: int) -> Examples:
     """Of the inner split with this number. Every ten in a row hide each edge once. Collective."""
-    fold = graph.arc_hashes(salt_for(seed, "stack", number // FOLDS)) % np.uint64(FOLDS)
+    fold = graph.entry_hashes(salt_for(seed, "stack", number // FOLDS)) % np.uint64(FOLDS)
     hidden = fold == number % FOLDS
     inner, edges = graph.subgraph(~hidden), graph.subgraph(hidden).own_edges()
     positives = edges[_fractions(edge_keys(edges), salt_for(seed, "stack hidden", number)) < rates.hidden]
@@ -58,7 +58,8 @@ def draw_examples(graph: Graph, rates: Rates, seed: int, number: int) -> Example
     ]
     keys = np.sort(edge_keys(np.concatenate(drawn)))
     pairs = key_pairs(np.sort(graph.ranks.exchange(keys, graph.partition.counts(key_pairs(keys)[:, 0]))[0]))
-    pairs = np.concatenate([positives, pairs[(pairs[:, 0] != pairs[:, 1]) & ~graph.has_edges(pairs)]])
+    can_be_link = (pairs[:, 0] < graph.space.sources.stop) & (pairs[:, 1] >= graph.space.targets.start)
+    pairs = np.concatenate([positives, pairs[can_be_link & (pairs[:, 0] != pairs[:, 1]) & ~graph.has_edges(pairs)]])
     order = np.argsort(edge_keys(pairs))
     return Examples(inner, pairs[order], order < len(positives))
 

@@ -10,8 +10,8 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array, Columns, ratio
 from hpclp.graph.components import components
 from hpclp.graph.halo import Halo, halo_of
-from hpclp.indices import registry
-from hpclp.indices.index import Scorer
+from hpclp.graph.rows import Lists
+from hpclp.indices.index import INDICES, Scorer, scorers_for, variants_of
 from hpclp.indices.stack.embeddings import SKETCH_STEPS, diffusion_sketches, leading_spectrum
 from hpclp.indices.stack.lanes import Adjacency, pair_dots, pair_products
 from hpclp.indices.stack.vertices import neighbours_communities, shares_in, vertex_features
@@ -24,7 +24,7 @@ _BATCH, _BYTES_PER_PAIR = 2**18, 1500
 
 
 def scorers_of(training: Training, names: str, parameters: dict[str, tuple[float, ...]]) -> list[Scorer]:
-    return registry.scorers_for(training, registry.variants_of(registry.find_indices(names), parameters))
+    return scorers_for(training, variants_of([INDICES[name] for name in names.split(",")], parameters, training.graph))
 
 
 class Features:
@@ -60,9 +60,9 @@ class Features:
         columns = {}
         for scorer in self._scorers:
             for variant, scores in zip(scorer.variants, scorer.score_pairs(pairs), strict=True):
-                columns[variant.index.name + ("" if variant.value is None else f" at {variant.value:g}")] = scores
+                columns[variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)] = scores
         with graph.ranks.phase("algebra"):
-            halo = halo_of(graph.partition, pairs.reshape(-1), may_be_complete=graph.ranks.size == 1)
+            halo = halo_of(graph.partition, pairs.reshape(-1), may_be_complete=graph.ranks.nodes == 1)
             slots = halo.slots(pairs.reshape(-1)).reshape(-1, 2)
             columns |= self._of_ends(halo, pairs, slots) | self._of_embeddings(halo, slots)
             columns["same component"] = np.equal(*self._component[pairs.T])
@@ -73,9 +73,11 @@ class Features:
             return {name: column.astype(np.float32, copy=False) for name, column in columns.items()}
 
     def _of_ends(self, halo: Halo, pairs: Array, slots: Array) -> Columns:
-        values, communities = halo.values(self._per_vertex), halo.rows(self._communities)
+        values, communities = halo.values(self._per_vertex), halo.lists(Lists(self._communities)).rows
         swapped = (values[slots[:, 0], 0] > values[slots[:, 1], 0])[:, None]
-        slots, labels = (np.where(swapped, ends[:, ::-1], ends).T for ends in (slots, self.training.labels[pairs]))
+        slots, labels = (
+            np.where(swapped, ends[:, ::-1], ends).T for ends in (slots, self.training.find_communities()[pairs])
+        )
         columns = {"same community": labels[0] == labels[1]}
         for end, ends, others in zip(("smaller end", "larger end"), slots, labels[::-1].copy(), strict=True):
             columns |= {f"{end}: {name}": row for name, row in zip(self._vertex_names, values[ends].T, strict=True)}

@@ -24,7 +24,7 @@ class Adjacency:
 
     def __init__(self, graph: Graph) -> None:
         self._halo = halo_of(graph.partition, graph.rows.indices)
-        self._rows = self._halo.renumbered(graph.rows)
+        self._rows = self._halo.renumbered(graph.outgoing).rows
 
     def times(self, block: Array, row_factors: Array | None = None) -> Array:
         product = np.empty_like(block)

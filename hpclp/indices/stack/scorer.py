@@ -1,19 +1,17 @@
 """The family of one: a model that is learned when it is first needed, applied to given pairs or to a shortlist."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from hpclp.base.arrays import Array
-from hpclp.engine.search import Candidates, Reducer, Search
+from hpclp.engine.query import Query, Reducer
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import INDICES, Index, Scorer, Variant
 from hpclp.indices.stack.features import Features
-from hpclp.indices.stack.model import Model, learn
+from hpclp.indices.stack.model import learn
 from hpclp.indices.stack.plan import Plan
-from hpclp.indices.stack.shortlist import candidates
+from hpclp.indices.stack.shortlist import search_shortlist
 from hpclp.indices.training import Training
 from hpclp.mpi.memory import MEBIBYTE, Budget
 
@@ -27,22 +25,20 @@ _LEAST_WORKING_BYTES = 32 * MEBIBYTE
 
 class StackScorer(Scorer):
     ranks_every_pair = False
-    takes_max_degree = False
 
     def __init__(self, training: Training, variants: Sequence[Variant]) -> None:
         super().__init__(training, variants)
-        self._plan = Plan.for_graph(training.graph)
+        graph = training.drop_directions_and_weights()
+        plan = Plan.for_graph(graph)
         # The indices that serve as features plan their rounds within what the model leaves.
-        budget = replace(training.budget, spare=training.budget.spare - _held_bytes(training.graph))
-        self._inside = replace(training, budget=budget)
+        budget = Budget(training.budget.limit, training.budget.spare - _held_bytes(graph))
+        self._inside = Training(graph, training.settings, budget)
+        self._model = learn(self._inside, plan)
+        self._features = Features(self._inside, plan.walk_steps)
 
     @classmethod
     def check(cls, index: Index, graph: Graph, budget: Budget) -> None:
         budget.require(_held_bytes(graph) + _LEAST_WORKING_BYTES, index.name)
-
-    @classmethod
-    def search_work(cls, graph: Graph) -> float:
-        return graph.non_edges
 
     def score_pairs(self, pairs: Array) -> Array:
         model, scores = self._model, []
@@ -51,28 +47,15 @@ class StackScorer(Scorer):
                 scores.append(model.probabilities(features))
         return np.concatenate(scores)[None]
 
-    def search(self, search: Search, reducers: Mapping[int, Reducer]) -> None:
+    def search(self, query: Query, reducers: Mapping[int, Reducer]) -> None:
         (reducer,) = reducers.values()
-        self._model  # noqa: B018 (learned before the candidates take their room)
-        for round, pairs in candidates(self._inside, search):
-            (scores,) = self.score_pairs(pairs)
-            with self.training.graph.ranks.phase("reduce"):
-                reducer.add(Candidates(*pairs.T.copy()), scores)
-                if round is not None:
-                    reducer.end_round(round)
+        training = Training(self.training.graph, self.training.settings, self._inside.budget)
+        search_shortlist(training, query, lambda pairs: self.score_pairs(pairs)[0], reducer)
 
     def details(self) -> dict[str, dict[str, Array]]:
         names, shares = np.array(list(self._model.gains), object), np.array(list(self._model.gains.values()))
         order = np.argsort(-shares, kind="stable")
         return {"importances": {"feature": names[order], "importance": shares[order]}}
-
-    @cached_property
-    def _model(self) -> Model:
-        return learn(self._inside, self._plan)
-
-    @cached_property
-    def _features(self) -> Features:
-        return Features(self._inside, self._plan.walk_steps)
 
 
 def _held_bytes(graph: Graph) -> int:

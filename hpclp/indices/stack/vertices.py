@@ -16,19 +16,19 @@ _DAMPING = 0.85
 
 def vertex_features(training: Training, adjacency: Adjacency, component: Array) -> Columns:
     """Of the own vertices. Collective."""
-    rows, own, labels = training.graph.rows, training.graph.partition.own, training.labels
+    rows, own, labels = training.graph.rows, training.graph.partition.own, training.find_communities()
     degrees = rows.lengths().astype(np.float64)
     around = adjacency.at_neighbours(degrees)
     at_home = rows.per_entry(labels[own]) == look_up(labels, rows.indices)
     return {
         "degree": degrees,
         "core number": _core_numbers(rows, adjacency),
-        "clustering": training.clustering,
+        "clustering": training.find_clustering(),
         "mean neighbour degree": ratio(adjacency.sums(degrees), degrees),
         "least neighbour degree": rows.reduce(np.minimum, around),
         "greatest neighbour degree": rows.reduce(np.maximum, around),
         "pagerank per link": ratio(_pagerank(degrees, adjacency), degrees),
-        "links in no triangle": rows.reduce(np.add, (training.triangles == 0).astype(np.int64)),
+        "links in no triangle": rows.reduce(np.add, (training.count_triangles() == 0).astype(np.int64)),
         "share in own community": ratio(rows.reduce(np.add, at_home.astype(np.int64)), degrees),
         "component size": np.bincount(component)[component[own]],
     }
@@ -37,7 +37,7 @@ def vertex_features(training: Training, adjacency: Adjacency, component: Array) 
 def neighbours_communities(training: Training) -> Rows:
     """For each own vertex, the sorted labels of its neighbours."""
     rows = training.graph.rows
-    keys = pair_keys(rows.per_entry(np.arange(rows.height)), look_up(training.labels, rows.indices))
+    keys = pair_keys(rows.per_entry(np.arange(rows.height)), look_up(training.find_communities(), rows.indices))
     return Rows(rows.indptr, key_pairs(np.sort(keys))[:, 1].copy())
 
 

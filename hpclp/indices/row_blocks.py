@@ -1,34 +1,35 @@
 """Dense n × n matrices whose rows the ranks share.
 
-Rows come in blocks of a fixed height, dealt in turn. Vertex v is always at position v mod `BLOCK` of a full block, and
-rows never mix. A row is thus the result of the same library calls, and the same to the last bit, whatever the number
-of ranks and whichever other rows are wanted.
+Rows come in blocks of a fixed height, which go to the ranks in turn. Vertex v is always at position v mod `BLOCK` of a
+full block, and rows never mix. A row is thus the result of the same library calls, and the same to the last bit,
+whatever the number of ranks and whichever other rows are wanted.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hpclp.base.arrays import Array
-from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
-from hpclp.indices.whole_graph import adjacency_of
+from hpclp.graph.matrix import adjacency_of
 from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.progress import Progress
 
 BLOCK = 128
 
 
-class Sheet:
+class RowBlocks:
     """A matrix is held as an array of this rank's rows, which are those of the vertices `own`.
 
     Only the rows that the mask `wanted` marks are computed. They share blocks, whose gaps vertex 0 fills.
     """
 
     def __init__(self, ranks: Ranks, whole: Graph, seed: int, wanted: Array) -> None:
+        from scipy.sparse.csgraph import connected_components
+
         self.ranks, self.graph, self.seed, self.size, self.wanted = ranks, whole, seed, whole.vertices, wanted
+        self.adjacency = adjacency_of(whole)
+        self.component = connected_components(self.adjacency, directed=False)[1]
         self.cuts = np.append(np.arange(0, self.size, BLOCK), self.size)
         per_turn = BLOCK * ranks.size
         turns = np.pad(wanted, (0, per_turn - self.size % per_turn)).reshape(-1, per_turn)
@@ -43,18 +44,14 @@ class Sheet:
         """Of one matrix, on the rank that has the most rows."""
         return 8 * vertices * -(-vertices // (BLOCK * ranks)) * BLOCK
 
-    @cached_property
-    def adjacency(self) -> Any:
-        return adjacency_of(self.graph)
-
-    @cached_property
-    def component(self) -> Array:
-        return components(self.graph)
-
     def holders(self, vertices: Array) -> Array:
         return vertices // BLOCK % self.ranks.size
 
-    def blocks(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
+    def entries(self, matrix: Array, pairs: Array) -> Array:
+        """Of an (m, 2) array of pairs whose sources' rows this rank holds."""
+        return matrix[self.places[pairs[:, 0]], pairs[:, 1]]
+
+    def own_blocks(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
         """The vertices of each own block, and its rows to read or to overwrite."""
         for start in range(0, len(self.own), BLOCK):
             yield self.own[start : start + BLOCK], matrix[start : start + BLOCK]
@@ -63,17 +60,22 @@ class Sheet:
         """The matrix of which `rows_of(vertices)` gives a block."""
         matrix = np.empty((len(self.own), self.size))
         with Progress(self.ranks, "rows", len(self.own)) as progress:
-            for vertices, rows in self.blocks(matrix):
+            for vertices, rows in self.own_blocks(matrix):
                 rows[:] = rows_of(vertices)
                 progress.advance(len(vertices))
         return matrix
 
     def inverse(self, whole: Array) -> Array:
-        """Of a positive definite matrix, which is overwritten. Each rank factors it, and solves for its own rows."""
-        from scipy.linalg import cho_solve
+        """Of a matrix that is overwritten, and positive definite unless the graph has directions.
 
-        factor, everyone = (_cholesky(whole), False), np.arange(self.size)
-        return self.build(lambda block: cho_solve(factor, (block[:, None] == everyone).T, check_finite=False).T)
+        Each rank factors it, and solves for its own rows.
+        """
+        from scipy.linalg import cho_solve, lu_factor, lu_solve
+
+        everyone, directed = np.arange(self.size), self.graph.directed
+        factor = lu_factor(whole.T, overwrite_a=True, check_finite=False) if directed else (_cholesky(whole), False)
+        solve = lu_solve if directed else cho_solve
+        return self.build(lambda block: solve(factor, (block[:, None] == everyone).T, check_finite=False).T)
 
     def inverse_and_diagonal(self, whole: Array) -> tuple[Array, Array]:
         """The same with all of its diagonal. Inverting the factor gives that at once, and halves a row's cost."""
@@ -89,7 +91,7 @@ class Sheet:
 
     def rewrite(self, matrix: Array, change: Callable[[Array, Array], Array]) -> Array:
         """Replaces each block with `change(vertices, rows)` within the components, and with 0 across them."""
-        for vertices, rows in self.blocks(matrix):
+        for vertices, rows in self.own_blocks(matrix):
             rows[:] = np.where(self.connected(vertices), change(vertices, rows), 0.0)
         return matrix
 

@@ -1,4 +1,4 @@
-"""The best few targets of one source. Hopeful ones are appended to a batch, and now and then cut down to the best.
+"""The best K targets of one source. Those that reach its threshold are appended, and now and then cut down to K.
 
 Most lists are ordered by counting, for each target, those that beat it. That takes more comparisons than a sort, but
 they go a block at a time and none is a branch.
@@ -9,21 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits
-from hpclp.base.jit import i64, inlined, u64
+from hpclp.base.bits import count_bits, tie_key
+from hpclp.base.jit import i64, inlined, kernel, u64
 from hpclp.base.vectors import BLOCK, above, first_bits, raise_to
+from hpclp.engine.query import NO_THRESHOLD, Candidates
 
 _SHORTEST_COUNTED, _LONGEST_COUNTED = 8, 256
 
 
 class Scored(NamedTuple):
+    """A batch of scored pairs, with their tie keys."""
+
     source: Array
     target: Array
     score: Array
     key: Array
 
     @classmethod
-    def with_room(cls, size: int) -> "Scored":
+    def of_size(cls, size: int) -> "Scored":
         size += 2 * _LONGEST_COUNTED
         return cls(np.empty(size, VERTEX), np.empty(size, VERTEX), np.empty(size), np.empty(size, np.int64))
 
@@ -40,7 +43,7 @@ def put(out: Scored, position: int, key: int, target: int, score: float) -> None
 
 
 @inlined
-def is_crowded(size: int, most: int) -> bool:
+def is_time_to_cut(size: int, most: int) -> bool:
     """Whether it is time to cut a list down to its `most` best."""
     return size >= max(2 * most, BLOCK)
 
@@ -64,7 +67,7 @@ def keep_best(out: Scored, base: int, size: int, most: int) -> int:
 
 
 @inlined
-def reached_by(scores: Array, size: int, count: int, maxima: Array) -> float:
+def score_reached_by(scores: Array, size: int, count: int, maxima: Array) -> float:
     """A score that at least `count` of the first `size` reach, or 0. Those up to the next whole block must be 0.
 
     `count` is at most BLOCK. The score is the `count`-th greatest of the maxima of every BLOCK-th score, and few more
@@ -98,3 +101,37 @@ def _shellsort(out: Scored, base: int, size: int) -> None:
                 _move(out, hole, hole - gap)
                 hole -= gap
             put(out, hole, key, target, score)
+
+
+def best_per_source(candidates: Candidates, scores: Array, count: int, keeps_ties: bool) -> tuple[Candidates, Array]:
+    """Each source's `count` best that do not score 0, in order; or in any order with all that tie with the last."""
+    best = Scored.of_size(len(scores))
+    filled = _take_best(candidates.sources, candidates.targets, np.ascontiguousarray(scores), count, keeps_ties, best)
+    return Candidates(best.source[:filled], best.target[:filled], are_best=True), best.score[:filled]
+
+
+@kernel
+def _take_best(sources: Array, targets: Array, scores: Array, count: int, keeps_ties: bool, best: Scored) -> int:
+    filled = first = 0
+    while first < len(scores):
+        stop, size, threshold = first, 0, NO_THRESHOLD
+        while stop < len(scores) and sources[stop] == sources[first]:
+            key = tie_key(scores[stop])
+            if key >= threshold and key != 0:
+                put(best, filled + size, key, targets[stop], scores[stop])
+                size += 1
+                if is_time_to_cut(size, count):
+                    size = keep_best(best, filled, size, count)
+                    threshold = best.key[filled + size - 1]
+            stop += 1
+        size = keep_best(best, filled, size, count)
+        if keeps_ties and size == count:
+            threshold, size = best.key[filled + size - 1], 0
+            for item in range(first, stop):
+                key = tie_key(scores[item])
+                put(best, filled + size, key, targets[item], scores[item])
+                size += key >= threshold and key != 0
+        for column in range(filled, filled + size):
+            best.source[column] = sources[first]
+        filled, first = filled + size, stop
+    return filled
