@@ -15,7 +15,7 @@ from hpclp.mpi.memory import Budget
 
 # A kept pair is three words, and twice K of them are sorted at once.
 _BYTES_PER_PAIR = 96
-# Pages that stay untouched cost nothing, so the buffers start large enough for the rows of most rounds.
+# Pages that stay untouched cost nothing, so the first buffers are large enough for most jobs.
 _FIRST_CAPACITY = 2**23
 
 
@@ -124,7 +124,7 @@ class PerVertex(Reducer):
         If it `gathers`, rank 0 gets all the rows, in order. Otherwise each rank gets those that it found.
         """
         self._ranks, self.count, self._deliver, self._piece, self._gathers = ranks, count, deliver, piece, gathers
-        self._forget()
+        self._start_round(_FIRST_CAPACITY)
 
     def add(self, candidates: Candidates, scores: Array) -> None:
         if not candidates.are_best:
@@ -142,7 +142,7 @@ class PerVertex(Reducer):
         ranks, (targets, scores) = self._ranks, (column[: self._filled] for column in self._columns)
         sources, starts = map(np.concatenate, zip(*self._runs, strict=True))
         best = Lists(Rows(np.append(starts, self._filled), targets), {"score": scores})
-        self._forget()
+        self._start_round(2 * self._filled)
         lengths = best.rows.lengths()
         order = np.argsort(sources).astype(VERTEX) if (sources[1:] < sources[:-1]).any() else None
         if order is not None:
@@ -164,6 +164,6 @@ class PerVertex(Reducer):
                 columns = [ranks.gather_runs(column, holders, counts[chosen]) for column in columns]
             self._deliver(*columns)
 
-    def _forget(self) -> None:
-        self._columns: list[Array] = [np.empty(_FIRST_CAPACITY, dtype) for dtype in (VERTEX, np.float64)]
+    def _start_round(self, capacity: int) -> None:
+        self._columns: list[Array] = [np.empty(capacity, dtype) for dtype in (VERTEX, np.float64)]
         self._runs, self._filled = [(np.empty(0, VERTEX), np.empty(0, np.int64))], 0
