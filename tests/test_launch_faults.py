@@ -119,7 +119,7 @@ def long_table():
     return hpclp.predict(list(nx.gnm_random_graph(1000, 8000, seed=0).edges), index="ra", per_vertex=20)
 
 
-@pytest.mark.parametrize("suffix", ["h5", "csv", "parquet"])
+@pytest.mark.parametrize("suffix", ["h5", "csv", "parquet", "xlsx"])
 def test_a_full_disk_spares_the_earlier_output(tmp_path, long_table, suffix):
     output = tmp_path / f"links.{suffix}"
     long_table.save(output)

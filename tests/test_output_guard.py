@@ -53,6 +53,7 @@ def folder(tmp_path, monkeypatch):
         'evaluate({"one": "no-such-graph", "two": "b.csv"}, output="b.csv")',
         'evaluate("a.csv", probe="b.csv", output="b.csv")',
         'evaluate("a.csv", negatives="b.csv", output="b.csv")',
+        'evaluate("parts", keep="parts/splits")',
         'split("sp/1-probe.tsv", "sp", folds=2)',
         'split("parts", output="parts/splits", folds=2)',
         'convert("g.h5", "g.h5")',

@@ -58,7 +58,9 @@ def _files(command: Command, arguments: Sequence[Any], options: Mapping[str, Any
     for name, value in options.items():
         option = command.options[name]
         if option.role is Role.OUTPUT and isinstance(value, str | os.PathLike):
-            outputs += option.files(value) if option.files else [] if option.metavar == "DIR" else [value]
+            # Unless the option says what its folder will hold, any new file in there stands for that.
+            file = Path(value, "hpclp-output.h5") if option.metavar == "DIR" else value
+            outputs += option.files(value) if option.files else [file]
         elif option.role is not Role.OUTPUT and option.files and not isinstance(value, Iterator | None):
             inputs += option.files(value)
         elif option.role is Role.INPUT:

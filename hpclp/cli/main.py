@@ -45,7 +45,7 @@ def _run(command: Command, arguments: list[str], options: dict[str, Any]) -> Non
     result = function(arguments, **options) if command.name == "scaling" else function(*arguments, **options)
     if result.rank:
         return
-    if not options.get("json") and not result.written_to:
+    if not options.get("json") and command.name not in _STREAMED:
         print(aligned(result.table, command.name))
     sys.stdout.flush()
     if not options.get("quiet"):
