@@ -26,7 +26,7 @@ from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
 from hpclp.graph.pairs import PairFile
 from hpclp.indices.index import variants_of
-from hpclp.inputs.side_files import read_with_new_vertices
+from hpclp.inputs.side_files import read_probe_and_negatives
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
 from hpclp.options.jobs import EVALUATE, SPLIT, EvaluateKeywords, SplitKeywords
@@ -181,15 +181,9 @@ def _planned(call: Call, graph: Graph, splitting: Splitting) -> tuple[Graph, lis
     if has_probe and graph.origin.filtered:
         warn(call.ranks, "--where chooses among the rows of GRAPH only. Every row of --probe counts as a hidden edge.")
     with call.ranks.phase("read"):
-        graph, lists = read_with_new_vertices([probe] * has_probe + [negatives] * has_negatives, graph)
+        sources = dict([("probe", probe)] * has_probe + [("negatives", negatives)] * has_negatives)
+        graph, given = read_probe_and_negatives(sources, graph, call.limit)
     with call.ranks.phase("split"):
-        given = dict(
-            zip(
-                ["probe"] * has_probe + ["negatives"] * has_negatives,
-                (PairFile(call.ranks, share) for share in lists),
-                strict=True,
-            )
-        )
         if call.options["cut"] is not None:
             splitting = replace(splitting, cut=as_time(graph, call.options["cut"]))
         if not has_probe:

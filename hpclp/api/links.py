@@ -12,7 +12,6 @@ from hpclp.base.errors import InputError
 from hpclp.engine.query import Query
 from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
-from hpclp.graph.pairs import PairFile
 from hpclp.indices.training import Training
 from hpclp.inputs.side_files import read_pairs, read_vertices
 from hpclp.jobs.links import LinkTable, never_offered, predict_per_vertex, predict_top, score_pairs
@@ -47,7 +46,8 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
         values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings_of(call))
         indices, from_right = indices_of(call, defaults.INDEX, graph), call.options["side"] == "right"
         with call.ranks.phase("read"):
-            sources, among = _listed(call, "vertices", graph), _listed(call, "among", graph)
+            sources = _listed(call, "vertices", graph, side=int(from_right))
+            among = _listed(call, "among", graph, side=int(not from_right))
             excluded = never_offered(graph, _excluded(call, training))
         (scorer,), _ = prepare_scorers(call, training, indices, values)
         drawn = MOST_DRAWN_LINKS if str(call.output).lower().endswith(".graphml") else DRAWN_LINKS
@@ -77,22 +77,24 @@ def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
         indices = indices_of(call, defaults.INDEX, graph, training.budget)
         with call.ranks.phase("read"):
             call.note_input("pairs", pairs)
-            given = PairFile(call.ranks, read_pairs(pairs, graph, "PAIRS", call.options["missing"] == "skip"))
+            given = read_pairs(pairs, graph, "PAIRS", call.options["missing"] == "skip", call.limit)
         scorers, variants = prepare_scorers(call, training, indices, values)
         score_pairs(scorers, variants, given, call.emit)
         note_details(call, scorers[0].training, scorers)
         return call.finish(about_graph(graph))
 
 
-def _listed(call: Call, option: str, graph: Graph) -> Array | None:
-    return read_vertices(call.options[option], graph, call.options["missing"] == "skip") if call.has(option) else None
+def _listed(call: Call, option: str, graph: Graph, side: int) -> Array | None:
+    if not call.has(option):
+        return None
+    return read_vertices(call.options[option], graph, call.options["missing"] == "skip", side, f"--{option}")
 
 
 def _excluded(call: Call, training: Training) -> Graph | None:
     if not call.has("exclude"):
         return None
     # A pair with an unknown end could not be offered anyway.
-    pairs = PairFile(call.ranks, read_pairs(call.options["exclude"], training.graph, "--exclude", skip_unknown=True))
+    pairs = read_pairs(call.options["exclude"], training.graph, "--exclude", skip_unknown=True, limit=call.limit)
     return graph_of_pairs(training.graph, pairs, training.budget, "--exclude")
 
 

@@ -21,6 +21,7 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.index import AUTO, Index, Scorer, Variant, scorers_for, variants_of
 from hpclp.indices.registry import find_indices
 from hpclp.indices.training import Settings, Training
+from hpclp.inputs.cells import seconds_of_date
 from hpclp.inputs.side_files import read_labels
 from hpclp.jobs.describe import community_summary
 from hpclp.jobs.importances import leading_features
@@ -80,12 +81,9 @@ def as_time(graph: Graph, value: Any) -> float:
             with contextlib.suppress(ValueError):
                 if math.isfinite(time := number(str(value))):
                     return time
-    if _counts_seconds(graph):
-        with contextlib.suppress(ValueError):
-            if math.isfinite(
-                time := (np.datetime64(str(value), "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-            ):
-                return float(time)
+    time_format: Any = graph.origin.read_with.get("time_format")
+    if _counts_seconds(graph) and (seconds := seconds_of_date(str(value), time_format)) is not None:
+        return seconds
     wanted = "a date such as 2024-01-31" if graph.origin.has_dates else "a number"
     raise InputError(f"--cut takes {wanted}, like the times of {graph.origin.name}, not {value!r}")
 
@@ -172,4 +170,5 @@ def _rows_of_labels(source: Any, unseen: Sequence[str] | None) -> Any:
             "--communities were not computed on exactly the training graph, so they may have seen the probe. "
             "Leave the option out, and each split gets its own"
         )
-    return np.column_stack([source["vertex"], source["community"]])
+    titles: Any = [title for title in ("vertex", "community", "side") if title in source.columns]
+    return np.rec.fromarrays([source[title] for title in titles], names=titles)

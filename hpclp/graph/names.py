@@ -24,10 +24,13 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class Names(ABC):
-    """Sorted and distinct. Every rank has them all."""
+    """Sorted and distinct. Every rank has them all.
 
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    In a two-mode graph that holds for each side, and the `left` names of the left side come first.
+    """
+
+    def __init__(self, values: Any, left: int = 0) -> None:
+        self.values, self.left = values, left
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,7 +41,21 @@ class Names(ABC):
 
     @abstractmethod
     def find(self, names: Any) -> Array:
-        """The vertex of each name as a 64-bit integer, or UNKNOWN. The names are of this table's kind."""
+        """The vertex of each name as a 64-bit integer, or UNKNOWN. The names are of this table's type.
+
+        In a two-mode graph, ask one of `sides`.
+        """
+
+    @cached_property
+    def sides(self) -> tuple["Names", "Names"]:
+        """The names that a source and a target can have. Positions in the second count from `left`."""
+        if not self.left:
+            return self, self
+        return type(self)(self.values[: self.left]), type(self)(self.values[self.left :])
+
+    @abstractmethod
+    def has(self, text: str) -> bool:
+        """Whether a file could mean a vertex by this text."""
 
     def column(self, vertices: Array) -> Any:
         """Like `at`, for a long table: text stays a `TextColumn` until it is known where it goes."""
@@ -51,7 +68,7 @@ class Names(ABC):
 
     def only(self, vertices: Array) -> "Names":
         """The names of these sorted vertices."""
-        return type(self)(self.values[vertices])
+        return type(self)(self.values[vertices], int(np.searchsorted(vertices, self.left)))
 
     @abstractmethod
     def digest(self) -> bytes:
@@ -59,9 +76,12 @@ class Names(ABC):
 
 
 class IntegerNames(Names):
-    def __init__(self, values: Array) -> None:
-        super().__init__(values)
-        self._span = int(values[-1]) - int(values[0]) + 1 if len(values) else 0
+    def __init__(self, values: Array, left: int = 0) -> None:
+        super().__init__(values, left)
+        self._span = int(values[-1]) - int(values[0]) + 1 if len(values) and not left else 0
+
+    def has(self, text: str) -> bool:
+        return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text)) and int(text) in self.values
 
     def at(self, vertices: Array) -> Array:
         if self._span == len(self) > 0:
@@ -104,6 +124,9 @@ class TextNames(Names):
         if len(vertices) <= len(self):
             return self.values.gather(vertices).to_numpy()
         return self.values.to_numpy()[vertices]  # repeats then share one string
+
+    def has(self, text: str) -> bool:
+        return text in self.values
 
     def column(self, vertices: Array) -> "TextColumn":
         return TextColumn(self, vertices)
@@ -162,6 +185,9 @@ class ObjectNames(Names):
     @cached_property
     def _vertex(self) -> dict[Hashable, int]:
         return dict(zip(self.values, count()))
+
+    def has(self, text: str) -> bool:
+        return text in map(str, self.values)
 
     def find(self, names: Sequence[Hashable]) -> Array:
         return np.fromiter(map(self._vertex.get, names, repeat(UNKNOWN)), np.int64, len(names))

@@ -11,9 +11,11 @@ from hpclp.base.errors import InputError
 from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.inputs.catalogue import SUFFIX, Network, cache_folder, how_to_get
-from hpclp.inputs.listing import ReadOptions
 from hpclp.inputs.load import read_graph
+from hpclp.inputs.options import ReadOptions
 from hpclp.mpi.communicator import Ranks
+
+_TIMEOUT_SECONDS = 60  # without a byte from the server
 
 
 def download(network: Network, alone: Ranks, limit: int) -> None:
@@ -25,7 +27,9 @@ def download(network: Network, alone: Ranks, limit: int) -> None:
         cache.mkdir(parents=True, exist_ok=True)
         # Beside the cache and not in it, where an unchecked file would be found by its name.
         with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
-            graph = read_graph(_fetched(network, Path(scratch)), alone, ReadOptions(), limit)
+            graph = read_graph(
+                _fetched(network, Path(scratch)), alone, ReadOptions(two_mode=False, directed=False), limit
+            )
             draft = Path(scratch, "checked")
             _write_checked(network, graph, draft)
             shutil.move(draft, cache / f"{network.name}{SUFFIX}")
@@ -40,12 +44,17 @@ def _fetched(network: Network, folder: Path) -> Path:
     import pooch
 
     file = folder / PurePosixPath(network.url).name
-    pooch.HTTPDownloader()(network.url, str(file), None)
+    pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(network.url, str(file), None)
     if not network.member:
         return file
-    with tarfile.open(file) as archive:
-        archive.extract(network.member, folder, filter="data")
-    return folder / network.member
+    # Only the member's bytes are copied, so no path or link in the archive is followed.
+    unpacked = folder / "member" / PurePosixPath(network.member).name
+    unpacked.parent.mkdir()
+    with tarfile.open(file) as archive, unpacked.open("wb") as copy:
+        if (member := archive.extractfile(network.member)) is None:
+            raise InputError(f"{network.member} in the archive is no file")
+        shutil.copyfileobj(member, copy)
+    return unpacked
 
 
 def _write_checked(network: Network, graph: Graph, path: Path) -> None:

@@ -10,57 +10,87 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, offsets
-from hpclp.base.bits import salt_for, scramble
+from hpclp.base.arrays import VERTEX, Array, Columns, offsets, pair_keys
+from hpclp.base.bits import hashes, salt_for, scramble
 from hpclp.base.jit import i64, inlined, kernel, u64
 
 HIGHEST_DEGREE = 1000
 
 _BLOCK_VERTICES = 2**14
 _TRIANGLE_CHANCE = 0.6
+_RETURNED_SHARE = 0.2  # of the arcs of a directed graph, which also get their reverse
 _ATTEMPTS = 8  # to find a new neighbour in the community, before any earlier vertex will do
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SyntheticGraph:
     vertices: int
     degree: float
-    """The mean, from 2 to half of the vertices."""
+    """The mean, from 2 to half of the vertices of a side."""
     mixing: float
     """The share of links that are meant to leave their community."""
     seed: int
+    two_mode: bool = False
+    directed: bool = False
+    weighted: bool = False
+    timed: bool = False
+
+    @property
+    def left(self) -> int:
+        return self.vertices // 2 if self.two_mode else 0
+
+    @property
+    def arrivals(self) -> int:
+        """In a two-mode graph the vertices arrive in pairs, one on each side."""
+        return self.left or self.vertices
 
     @property
     def blocks(self) -> int:
-        return -(-self.vertices // _BLOCK_VERTICES)
+        return -(-self.arrivals // _BLOCK_VERTICES)
 
-    def edges_of(self, block: int) -> Array:
-        """The (m, 2) edges that the vertices of a block bring. Past the last block there are none."""
+    def rows_of(self, block: int) -> Columns:
+        """The (m, 2) `edges` that the vertices of a block bring, with any `weight` and `time`."""
+        links = self._links(block, "generate")
+        if self.two_mode:  # The new left vertex links to earlier right ones, and the new right vertex to left ones.
+            links = np.concatenate([links, self._links(block, "right side")[:, ::-1]])
+        if self.directed:
+            is_returned = hashes(pair_keys(*links.T), salt_for(self.seed, "return")) < _RETURNED_SHARE * 2**64
+            links = np.concatenate([links, links[is_returned, ::-1]])
+        rows = {"edges": self._shuffled(links) + np.array([0, self.left], VERTEX)}
+        if self.weighted:  # Half of the weights are 1, a quarter are 2, and so on.
+            chances = (hashes(pair_keys(*links.T), salt_for(self.seed, "weight")) + 1.0) / 2**64
+            rows["weight"] = np.floor(1 - np.log2(chances))
+        if self.timed:
+            rows["time"] = links.max(axis=1)
+        return rows
+
+    def _links(self, block: int, stream: str) -> Array:
+        """From each vertex of the block to earlier ones, numbered by arrival. Past the last block there are none."""
         first = block * _BLOCK_VERTICES
-        if first >= self.vertices:
-            return np.empty((0, 2), VERTEX)
-        arrived = np.arange(first, min(first + _BLOCK_VERTICES, self.vertices) + 1)
+        if first >= self.arrivals:
+            return np.empty((0, 2), np.int64)
+        arrived = np.arange(first, min(first + _BLOCK_VERTICES, self.arrivals) + 1)
         # The first vertices have too few before them, and those that follow make up for it.
         made = (arrived * np.minimum(self.degree, arrived - 1) / 2).astype(np.int64)
         edges = np.empty((made[-1] - made[0], 2), np.int64)
-        salt = salt_for(self.seed, "generate", block)
+        salt = salt_for(self.seed, stream, block)
         _attach(first, self._community_starts(block, len(arrived) - 1), made - made[0], self.mixing, salt, edges)
-        return self._shuffled(edges + first)
+        return edges + first
 
     def _community_starts(self, block: int, vertices: int) -> Array:
         """For each vertex of the block, the first of its community. The sizes follow a power law."""
         smallest = 2 * self.degree
         chances = 1 - np.random.PCG64([self.seed, block]).random_raw(vertices) / 2**64 * 0.99
-        sizes = np.minimum(smallest / chances, max(smallest, self.vertices / 8)).astype(np.int64)
+        sizes = np.minimum(smallest / chances, max(smallest, self.arrivals / 8)).astype(np.int64)
         starts = offsets(sizes)
         return starts[np.searchsorted(starts, np.arange(vertices), side="right") - 1]
 
     def _shuffled(self, edges: Array) -> Array:
         """With neighbours numbered alike, the graph would be easier to partition than a real one."""
         step = next(
-            step for step in range(int(0.618 * self.vertices), self.vertices) if math.gcd(step, self.vertices) == 1
+            step for step in range(int(0.618 * self.arrivals), self.arrivals) if math.gcd(step, self.arrivals) == 1
         )
-        return (edges.astype(np.uint64) * np.uint64(step) % np.uint64(self.vertices)).astype(VERTEX)
+        return (edges.astype(np.uint64) * np.uint64(step) % np.uint64(self.arrivals)).astype(VERTEX)
 
 
 @inlined

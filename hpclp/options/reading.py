@@ -11,6 +11,14 @@ from hpclp.options.running import QuietKeywords, RunKeywords, SeedKeywords, Worl
 class ReadingKeywords(TypedDict, total=False):
     """Each goes by name to a field of the reader's `ReadOptions`, whose default holds where the value is None."""
 
+    format: Annotated[
+        str | None,
+        Option(
+            "NAME",
+            "GRAPH's format: edges, matrix, adjlist, sif, dimacs, metis, pajek, gml, graphml, gexf, mtx, mat or npz.",
+            shown_default="as the file shows",
+        ),
+    ]
     columns: Annotated[
         str | Sequence[str | int] | None, Option("A,B", "The two ends in GRAPH, by title or by number from 1.")
     ]
@@ -23,7 +31,10 @@ class ReadingKeywords(TypedDict, total=False):
             has_no_form=True,
         ),
     ]
-    where: Annotated[str | None, Option("CONDITION", 'Keep only these rows of GRAPH as edges, such as "score>=0.7".')]
+    where: Annotated[
+        str | None,
+        Option("CONDITION", 'Keep only the rows of GRAPH that meet this SQL condition, such as "score>=0.7".'),
+    ]
     separator: Annotated[
         str | None,
         Option("CHAR", "The character between GRAPH's columns, or tab or space.", shown_default="as the file shows"),
@@ -39,6 +50,19 @@ class ReadingKeywords(TypedDict, total=False):
     ]
     encoding: Annotated[
         str | None, Option("NAME", "The encoding of GRAPH's text, such as cp1252 or utf-16.", shown_default="utf-8")
+    ]
+    time_format: Annotated[
+        str | None, Option("PATTERN", "How GRAPH spells its dates, such as %d/%m/%Y.", shown_default="any clear way")
+    ]
+    two_mode: Annotated[
+        bool | None,
+        flag("GRAPH has two sides, with separate names and links only between them.", default=None),
+    ]
+    one_mode: Annotated[bool, flag("GRAPH has one set of vertices, whatever it says.", opposite_of="two_mode")]
+    directed: Annotated[bool | None, flag("Each row of GRAPH is an arc from its source to its target.", default=None)]
+    undirected: Annotated[bool, flag("Ignore the directions that GRAPH declares.", opposite_of="directed")]
+    weight: Annotated[
+        str | int | None, Option("COLUMN", "The column with the strength of each edge, or count to count its rows.")
     ]
 
 
@@ -76,6 +100,10 @@ class GenerateKeywords(SeedKeywords, RunKeywords, total=False):
             default=defaults.GENERATED_MIXING,
         ),
     ]
+    two_mode: Annotated[bool, flag("Put half of the vertices on each of two sides.")]
+    directed: Annotated[bool, flag("Make arcs, of which a fifth also get their reverse.")]
+    weighted: Annotated[bool, flag("Give each edge a whole weight.")]
+    timed: Annotated[bool, flag("Give each edge the time at which its later end arrived.")]
 
 
 READ = Command("read", "GRAPH", ReadKeywords, example="karate")

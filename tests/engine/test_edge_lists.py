@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hpclp
+from hpclp.inputs import edge_lists as reader
 from hpclp.inputs.side_files import read_pairs
-from hpclp.inputs.text import edge_list
 from reading import edge_set, names, refusal, undirected
 from support import WORLD, table
 
@@ -35,7 +35,7 @@ def zipped(data):
 
 integers = st.integers(-(2**63), 2**63 - 1) | st.integers(0, 9)
 words = st.text("ab \"',;|\t#%{=-.07éß中", min_size=1, max_size=6).map("é{}".format) | st.sampled_from(
-    ["NA", "null", "1e5", "007", "7", "#tag", " padded ", '"', "9223372036854775808", "-0"]
+    ["NA", "null", "007", "7", "#tag", " padded ", '"', "9223372036854775808", "-0"]
 )
 
 
@@ -65,7 +65,7 @@ def edge_lists(draw):
 @settings(max_examples=120)
 @given(edge_lists(), st.sampled_from([7, 30, 100, 2**20]))
 def test_any_graph_in_any_dialect_and_any_blocks_reads_back(folder, monkeypatch, written, block):
-    monkeypatch.setattr(edge_list, "BLOCK_BYTES", block)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", block)
     pairs, data = written
     assert edge_set(folder.file(data)) == undirected(pairs)
 
@@ -102,7 +102,35 @@ def test_any_graph_in_any_dialect_and_any_blocks_reads_back(folder, monkeypatch,
         ("a b\nc d\n", ["ab", "cd"], {}),
         ("NA null\nnull 1e5\n", [("NA", "null"), ("null", "1e5")], {}),
         ("#a #b\n#b c\n", [("#a", "#b"), ("#b", "c")], {"comments": False}),
-        ("% bip unweighted\n1 1\n2 1\n", [("left:1", "right:1"), ("left:2", "right:1")], {}),
+        ("% bip unweighted\n1 1\n2 1\n", [("left:1", "right:1"), ("left:2", "right:1")], {"two_mode": False}),
+        ("time,who,whom\n1,ann,bob\n2,bob,cy\n", PEOPLE, {"columns": "2,3"}),
+        ("head\trelation\ttail\nann\tknows\tbob\nbob\tknows\tcy\n", PEOPLE, {}),
+        ("1,2.0\n2.000e+00,3.\n", NUMBERS, {}),
+        ("1 2 1\n2 3 2\n", NUMBERS, {}),
+        ("ann bob 0.5\nann cy 0.7\n", [("ann", "bob"), ("ann", "cy")], {}),
+        ("1 2\n#4 5\n#the end\n2 3\n", NUMBERS, {}),
+        ("ann bob\nbob cy\ncy\n", PEOPLE, {"format": "adjlist"}),
+        ("bob,ann,cy\nann\n", PEOPLE, {"format": "adjlist"}),
+        ("bob pp ann cy\n", PEOPLE, {"format": "sif"}),
+        ("bob\tbinds to\tann\tcy\nbob\tblocks\tdee\n", PEOPLE, {"format": "sif", "where": "relation=binds to"}),
+        ("a,b,Label\n1,2,True\n2,3,TRUE\n1,3,false\n", NUMBERS, {}),
+        ("a,b,label\n1,2,0\n2,3,1\n", NUMBERS, {"where": "label>=0"}),
+        ("a,b,label\n1,2,0\n2,3,2\n", NUMBERS, {}),
+        ('"from","to"\n"ann","NA"\n', [("ann", "NA")], {}),
+        ("a,b,p value\n1,2,0.01\n2,3,1e-9\n3,4,0.5\n", NUMBERS, {"where": "p value < 0.05"}),
+        (
+            "a,b,y,k\n1,2,2019,x\n2,3,2020,y\n3,4,2020,it's\n",
+            NUMBERS,
+            {"where": "y in (2019, 2020) and k not like 'it%'"},
+        ),
+        ("a,b,w,v\n1,2,-3,1\n2,3,2,1\n3,4,1,1\n", NUMBERS, {"where": "(abs(w) > v or w=9) and not v=2"}),
+        ("a,b,k\n1,2,x and y\n2,3,007\n3,4,7\n", NUMBERS, {"where": """k="x and y" or k=='007'"""}),
+        ("a,b,t\n1,2,2021/03/04\n2,3,14 Mar 2021\n3,4,4 Apr 2021\n", NUMBERS, {"where": "t<=14 Mar 2021"}),
+        (
+            "a,b,t\n1,2,04/03/2021\n2,3,01/02/2021\n3,4,03/04/2021\n",
+            NUMBERS,
+            {"where": "t<2021-04-01", "time_format": "%d/%m/%Y"},
+        ),
         ("#node1\tnode2\tscore\nann\tbob\t0.7\nbob\tcy\t1\ncy\tdee\tNA\n", PEOPLE, {"where": "score>=0.7"}),
         ("a;b;w;t\n1;2;0,9;x\n2;3;0;y\n3;4;0,9;z\n", NUMBERS, {"where": "w > 0.5 and t != z or t = 'y'"}),
         ("1 2 2020-01-31\n2 3 2020-02-01T10:00Z\n3 4 2021-01-01\n", NUMBERS, {"where": "3<2021-01-01"}),
@@ -128,12 +156,25 @@ def test_dialects(folder, text, expected, options):
         ("1\n2\n", "line 1 ('1'): a name is missing", {}),
         ("a,b;c\nb,c;d\n", "--separator", {}),
         ("time,who,whom\n1,ann,bob\n", "--columns", {}),
-        ("0,1,1\n1,0,0\n1,0,0\n", "adjacency matrix", {}),
+        ("0,2,3\n2,0,5\n3,5,0\n", "--format matrix", {}),
+        ("".join(f"{row + 1} {row % 7 + 1} {row * 3 % 7 + 1}\n" for row in range(9)), "--columns", {}),
+        ("".join(f"{row} {row % 3} {row * 7 % 60}\n" for row in range(60)), "would join '0' to '0'", {}),
+        ("".join(f"{row} {(row + 1) % 9} {(row + 2) % 9} {(row + 3) % 9}\n" for row in range(9)), "adjlist", {}),
+        ("Ann Lee Bob Ray\nBob Ray Cy Orr\n", "--columns", {}),
+        ("kind,site1,site2,site3\nant,3,0,5\nbee,0,5,1\n", "--format matrix", {}),
+        ("a,b\n1,2\nNA,3\n2,NA\n3,4\n", "missing value", {}),
+        ("a,b,label\n1,2,1\n2,3,\n", "line 3", {}),
+        (",a,b,c\na,0,1,1\nb,1,0,0\nC,1,0,0\n", "some labels in common", {}),
+        (",x,y,z\na,0,1,1\nb,1,0,1\nAll,1,1,2\n", "totals", {}),
+        ("1 2\n", "--format takes", {"format": "dot"}),
+        ("a,b,w\n1,2,1\n2,3,3\n", "not a test of one row", {"where": "w > avg(w)"}),
+        ("a,b,w\n1,2,1\n", "--where", {"where": "w > 0 nonsense"}),
+        ("a,b\nx,y\n", "if it is the column", {"where": "a != b", "header": True}),
+        ("1 2 1\n2 3 x\n", "--where needs a number", {"where": "3>0"}),
         ("1 2 3 4\n2 3 4\n3 4\n", "adjacency lists", {}),
-        ("1,2.0\n2,3.0\n", "as integers", {}),
         ("# note\r\n\r\n" + "1 2\r\n" * 50 + "3\r\n1 2\r\n4\r\n", "line 53 ('3')", {}),
         (gzip.compress(b"1,2\r" * 50 + b",3\r"), "line 51", {}),
-        ("Rome Oslo\nOslo Bern\nNew York Rome\n", "line 3", {}),
+        ("Rome Oslo\nOslo Bern\nNew York Rome\n", "double quotes", {}),
         ("from,to\nann,bob\nLee, Ann,bob\n", "line 3", {}),
         ('ann,bob\nbob,"cy\ncy,dee\n', "line 2: a quote", {}),
         ('ann,bob\nbob,"cy\ncy,dee"\n', "line 2", {}),
@@ -147,12 +188,17 @@ def test_dialects(folder, text, expected, options):
         ("from,to,w\n1,2,high\n", "line 2", {"where": "w>1"}),
         ("from,to,w\n1,2,1\n", "'from', 'to', 'w'", {"where": "score>1"}),
         ("from,to,w\n1,2,1\n", "--where takes", {"where": "w>1 & w<3"}),
-        ("from,to,w\n1,2,1\n", "turns down all", {"where": "w>1"}),
-        ("1 2 01/02/2024\n", "ISO dates", {"time": 3}),
+        ("from,to,w\n1,2,1\n", "leaving out 1 row by --where", {"where": "w>1"}),
+        ("1 2 01/02/2024\n", "--time-format", {"time": 3}),
     ],
 )
 def test_what_is_ambiguous_or_broken_is_refused(folder, text, message, options):
     assert message in refusal(hpclp.read, folder.file(text), **options)
+
+
+@pytest.mark.parametrize("text", ["1600000000", "1", "2021-03-14"])
+def test_times_are_not_called_weights(folder, text):
+    assert not hpclp.read(folder.file(f"1 2 {text}\n2 3 {text}\n")).origin.weighted
 
 
 def test_the_whole_file_decides_on_a_first_row_that_the_head_cannot(folder):
@@ -186,13 +232,14 @@ def test_our_own_sorted_rows_may_end_in_the_only_word(folder):
     [
         ["1700000000000000003", "1700000000000000001", "1700000000000000002"],
         ["2", "-1.5", "-0.5"],
+        ["2021/03/14", "1 Feb 2021", '"March 2, 2021 10:00"'],
         ["2024-03-01", "2024-02-01T12:00:00+02:00", "2024-02-01 11:00"],
     ],
 )
 def test_times_keep_their_order(folder, times):
     text = "from,to,when\n" + "".join(f"{end},{end + 1},{time}\n" for end, time in enumerate(times))
     graph = hpclp.read(folder.file(text), time="when")
-    assert graph.ranks.concatenate(graph.own_edge_times()).argsort().tolist() == [1, 2, 0]
+    assert graph.ranks.concatenate(graph.own_edge_columns()["time"]).argsort().tolist() == [1, 2, 0]
 
 
 def test_one_line_says_what_was_dropped(folder, caplog):
@@ -203,14 +250,13 @@ def test_one_line_says_what_was_dropped(folder, caplog):
 
 
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)])
-def test_pairs_keep_their_order_and_the_ranks_share_them(folder, monkeypatch, pack):
-    monkeypatch.setattr(edge_list, "BLOCK_BYTES", 2**12)
+def test_pairs_keep_their_order(folder, monkeypatch, pack):
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 2**12)
     pairs = np.random.default_rng(0).integers(0, 17, (40_000, 2)) + np.array([0, 17])
     file = folder.file(pack("".join(f"{one} {other}\n" for one, other in pairs).encode()))
     graph = hpclp.read("karate")
-    share = read_pairs(file, graph, "PAIRS")
-    np.testing.assert_array_equal(graph.ranks.concatenate(share), pairs)
-    assert graph.ranks.max(len(share)) < 1.5 * len(pairs) / WORLD.size
+    blocks = read_pairs(file, graph, "PAIRS").blocks(999)
+    np.testing.assert_array_equal(np.concatenate(list(map(graph.ranks.concatenate, blocks))), pairs)
 
 
 @pytest.mark.parametrize("kind", ["csv.gz", "snappy.parquet"])
@@ -272,6 +318,12 @@ def test_side_files_take_the_graph_s_titles_but_not_its_options(folder):
         assert table(hpclp.score(graph, folder.file(pairs, "pairs"), **options))["cn"].tolist() == [1]
     for vertices in ("Cy Lee", ["Cy Lee"], folder.file("Cy Lee\n", "one"), folder.file("name\nCy Lee\n", "two")):
         assert table(hpclp.predict(graph, per_vertex=5, vertices=vertices, **options))["target"].tolist() == ["ann"]
+
+
+def test_a_float_s_spelling_names_an_integer_in_side_files_too(folder):
+    assert table(hpclp.score("karate", folder.file("2.0,5.0e+00\n"), index="cn"))["target"].tolist() == [5]
+    graph = hpclp.evaluate("karate", probe=folder.file("0.0 9.0\n1.0 99.0\n"), index="cn").graph
+    assert graph["vertices"] == 35
 
 
 def test_unknown_names_are_listed_at_once_or_skipped(folder):

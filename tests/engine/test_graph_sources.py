@@ -66,6 +66,140 @@ def test_what_the_libraries_would_refuse_as_it_stands(folder, text):
     assert edge_set(folder.file(text, "graph")) == undirected(["ab"])
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "graph [ node [ id 1 label 1234567890123456789 ] node [ id 2 label 7 ] edge [ source 1 target 2 ] ]",
+            [7, 1234567890123456789],
+        ),
+        (
+            "graph [ node [ id 9007199254740993 ] node [ id 2 ] edge [ source 2 target 9007199254740993 ] ]",
+            [2, 9007199254740993],
+        ),
+        (
+            'graph [ node [ id 1 label "a [1] #" graphics [ id 5 ] ] node [ id 2 label "R&amp;D" ] '
+            "edge [ source 1 target 2 ] ]",
+            ["R&D", "a [1] #"],
+        ),
+        ('*Vertices 2\n1 "caf&#233;"\n2 "R&copy"\n*Arcs\n10: 1 2\n', ["R&copy", "café"]),
+    ],
+)
+def test_names_arrive_unaltered(folder, text, expected):
+    assert names(hpclp.read(folder.file(text, "graph"))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("p edge 3 3\ne 1 2\ne 2 3\n", "announces 3 edges and lists 2"),
+        ("*Vertices 2\n*Edges\n1 3\n", "names vertex 3"),
+        ("*Vertices 2\n*Edges\n1 2\nend\n", "'end'"),
+        ("*Vertices 2\n*Matrix\n0 1\n1\n", "3 entries"),
+        ("%%MatrixMarket matrix coordinate pattern general\n3 3 3\n1 2\n2 3\n", "cannot read"),
+    ],
+)
+def test_declared_counts_are_held_against_what_was_read(folder, text, message):
+    assert message in refusal(hpclp.read, folder.file(text, "graph"))
+
+
+TYPED = REPOSITORY / "tests/fixtures/typed"
+
+
+@pytest.mark.parametrize(
+    "row",
+    csv.DictReader((TYPED / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t"),
+    ids=lambda row: row["file"],
+)
+def test_the_files_that_users_bring_are_read_right_or_ask(row):
+    cures = {
+        "triples": {"columns": "1,3"},
+        "biogrid": {"columns": "2,3"},
+        "contacts": {"columns": "2,3"},
+        "hashtags": {"comments": False},
+        "ratings": {"two_mode": True},
+    }
+    file, options = TYPED / row["file"], cures.get(row["file"].split(".")[0].split("_")[0], {})
+    if options or row["file"] in ("r_na.csv", "spaced_names.txt"):
+        assert row["may_ask"] == "yes"
+        assert next(iter(options), "quote").replace("_", "-") in refusal(hpclp.read, file)
+    if options or row["file"] not in ("r_na.csv", "spaced_names.txt"):
+        graph = hpclp.read(file, **options)
+        assert (graph.vertices, graph.edges) == (int(row["vertices"]), int(row["edges"]))
+
+
+@pytest.mark.parametrize(
+    ("train", "probe", "auc"),
+    [("labelled_probe_train.txt", "labelled_probe.csv", 0.78), ("snapshot_old.txt", "snapshot_new.txt", 0.9375)],
+)
+def test_a_labelled_probe_and_a_later_snapshot(train, probe, auc):
+    result = table(hpclp.evaluate(TYPED / train, probe=TYPED / probe, index="cn"))
+    assert result["auc"].tolist() == pytest.approx([auc], abs=0.005)
+
+
+@pytest.mark.parametrize("size", [6, 230])
+@pytest.mark.parametrize("label", ["v{}".format, lambda vertex: 3 * vertex + 7])
+@pytest.mark.parametrize("weight", [1, 2.5])
+def test_matrices_as_tools_save_them(folder, size, label, weight):
+    graph = nx.relabel_nodes(nx.cycle_graph(size), label)
+    frame, edges = nx.to_pandas_adjacency(graph) * weight, undirected(graph.edges)
+    from_1 = undirected((one + 1, other + 1) for one, other in nx.cycle_graph(size).edges)
+    texts = [
+        frame.to_csv(),
+        frame.to_csv(sep=";", decimal=",", index_label="name"),
+        frame.to_csv(sep=" ", index_label=False),
+        frame.iloc[::-1].to_csv(sep="\t"),
+        "A title\n" + frame.replace(0, np.nan).to_csv(),
+    ]
+    for source in (frame, pl.DataFrame({"name": list(graph), **{str(top): frame[top].to_numpy() for top in frame}})):
+        assert {frozenset(map(str, edge)) for edge in edge_set(source)} == {frozenset(map(str, edge)) for edge in edges}
+    for text in texts:
+        assert edge_set(folder.file(text)) == edges
+    assert edge_set(folder.file(frame.to_csv(index=False))) == edges
+    assert edge_set(folder.make("bare.txt", lambda path: np.savetxt(path, frame))) == from_1
+    assert edge_set(frame.to_numpy()) == edge_set(frame.to_numpy().tolist()) == undirected(nx.cycle_graph(size).edges)
+
+
+def test_an_edge_index_is_read_by_columns():
+    edges = list(nx.cycle_graph(7).edges)
+    assert edge_set(np.array(edges).T) == undirected(edges)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (pl.Series([b"x", b"y"]), ["x", "y"]),
+        (pl.Series([1, 2], dtype=pl.Int128), [1, 2]),
+        (pl.Series([1, 2**70], dtype=pl.Int128), ["1", str(2**70)]),
+        (pl.Series([1.0, 2.0]), [1, 2]),
+    ],
+)
+def test_parquet_names_are_integers_or_text(folder, values, expected):
+    frame = pl.DataFrame({"source": values, "target": values.reverse()})
+    assert names(hpclp.read(folder.make("g.parquet", frame.write_parquet))) == expected
+    assert hpclp.read(frame).edges == 1
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "h5"])
+def test_a_file_s_name_need_not_be_utf_8(folder, suffix):
+    frame = pl.DataFrame({"source": [1, 2], "target": [2, 3]})
+
+    def write(path):
+        if suffix == "h5":
+            return hpclp.convert(frame, path, comm=MPI.COMM_SELF)
+        with path.open("wb") as file:
+            getattr(frame, f"write_{suffix}")(file)
+
+    graph = hpclp.read(folder.make(f"caf\udce9.{suffix}", write))
+    assert (graph.edges, graph.origin.name.isprintable()) == (2, True)
+
+
+def test_a_converted_graph_that_h5py_has_open_is_healthy(folder):
+    hpclp.convert("karate", folder.path / "club.h5")
+    with h5py.File(folder.path / "club.h5"):
+        assert hpclp.read(folder.path / "club.h5").edges == 78
+
+
 def test_an_edge_list_is_not_taken_for_metis(folder):
     assert ".txt" in refusal(hpclp.read, folder.file("1 2\n2 3\n3 1\n", "edges.graph"))
 
@@ -73,7 +207,7 @@ def test_an_edge_list_is_not_taken_for_metis(folder):
 def test_published_files_give_their_published_counts():
     expected = data_file("formats/EXPECTED.tsv")
     rows = list(csv.DictReader(expected.read_text().splitlines(), delimiter="\t"))
-    found = [hpclp.read(expected.parent / row["file"]) for row in rows]
+    found = [hpclp.read(expected.parent / row["file"], directed=False) for row in rows]
     assert rows
     assert [(graph.vertices, graph.edges) for graph in found] == [(int(r["vertices"]), int(r["edges"])) for r in rows]
 
@@ -142,7 +276,7 @@ def test_frames_are_filtered_and_timed():
         frame.assign(t=pd.to_datetime(["2024-02-01", "2024-01-01", "2024-01-01"])), where="w>=0.7", time="t"
     )
     assert edge_set(graph) == undirected([(1, 2), (2, 3)])
-    assert graph.ranks.concatenate(graph.own_edge_times()).argsort().tolist() == [1, 0]
+    assert graph.ranks.concatenate(graph.own_edge_columns()["time"]).argsort().tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("layout", ["csr", "coo", "lil", "csc"])
@@ -156,15 +290,16 @@ def test_stored_zeros_are_no_edges_and_stay_stored(layout):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (np.ones((4, 4)), "csr_array"),
-        (nx.to_pandas_adjacency(nx.path_graph(4)), "adjacency matrix"),
-        (np.zeros((2, 9), int), "(m, 2)"),
+        (np.array([[0, 2, 3], [2, 0, 5], [3, 5, 0]]), "--format matrix"),
+        (np.zeros((2, 3), int), "Transpose"),
+        (np.array(5), "without dimensions"),
+        ([np.array(5), np.array(6)], "pair"),
+        ([("ann", "knows", "bob"), ("bob", "knows", "cy")], "--columns"),
         (pd.DataFrame({"a": ["x", None], "b": ["y", "z"]}), "row 2"),
         ([(1, 2), (3,)], "row 2"),
         ([("x", "y"), (pd.NA, "z")], "row 2: a name is missing"),
         (np.array([[1, 2], [np.nan, 3]]), "row 2: a name is missing"),
         (igraph.Graph([(0, 1)], vertex_attrs={"name": ["x", None]}), "row 2: a name is missing"),
-        ([[0, 1, 1], [1, 0, 0], [1, 0, 0]], "csr_array"),
         (([0, 1, 2], [1, 2, 3]), "(m, 2)"),
         ([(0, 1, 2, 3, 4), (1, 2, 3, 4, 5)], "(m, 2)"),
         (pd.DataFrame({"a": [1, 2]}), "only 1 column"),
@@ -219,7 +354,7 @@ def test_a_damaged_or_newer_converted_graph_is_refused(folder):
 
     def make_newer(path):
         with h5py.File(path, "r+") as root:
-            root.attrs["format_version"] = 2
+            root.attrs["format_version"] = 3
 
     assert "Upgrade" in refusal(hpclp.read, folder.make("club.h5", make_newer))
 

@@ -1,0 +1,257 @@
+"""Which columns of a table are read, and what becomes of them. Text, Parquet and objects all come through here."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hpclp.base.errors import InputError, listing
+from hpclp.graph.origin import Origin
+from hpclp.inputs.cells import BITS, NO_VALUE, CellFormat, Condition, choices, compared_columns, is_number, is_value
+from hpclp.inputs.edge_table import EdgeTable, Evidence
+from hpclp.inputs.name_columns import NameColumn
+from hpclp.inputs.options import COUNT, PAIR, SIDES, ReadOptions, Request
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# The first cells of the column at a position, as text.
+Sample = Callable[[int], list[str]]
+SAMPLED_ROWS = 20_000
+
+_SOURCE = "source|src|from|start|origin|orig|sender|head|parent|follower|citing|regulator|bait|ego|subject|left"
+_TARGET = (
+    "target|tgt|trg|dst|dest|destination|to|end|sink|receiver|recipient|tail|child|followee|followed|cited|prey|alter"
+    "|object|right"
+)
+_ENTITY = (
+    "node|vertex|vertices|id|name|label|protein|gene|symbol|interactor|user|item|author|actor|person|character|friend"
+    "|partner|neighbou?r|word|term|page|paper|airport|city|entity|column|col|var|community|cluster|group|class"
+    "|department|drug|disease|movie|product"
+)
+_WEIGHT = "weight|score|value|count|strength|confidence|rating"
+_NO_NAME = rf"{_WEIGHT}|unnamed|index|idx|row|edge|key|time|timestamp|date|year|type|relation|predicate|interaction"
+_ORDINAL = r"\d|[abuvxyij]"
+_TWINS = ("01", "12", "ab", "uv", "xy", "ij")
+_COMPARED_COLUMNS = 8
+_EARLIEST_TIMESTAMP = 10**8  # in 1973, as seconds
+
+
+def words(title: str) -> list[str]:
+    """`FromNodeId` and `from_node_id` have the same words."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+", title)]
+
+
+def is_usual_title(title: str) -> bool:
+    """Whether it is made of the words that headers are made of, such as `source` or `Protein B`."""
+    telling = [word for word in words(title) if not re.fullmatch(_ORDINAL, word)]
+    return bool(telling) and all(re.fullmatch(f"({_SOURCE}|{_TARGET}|{_ENTITY}|{_NO_NAME})+", word) for word in telling)
+
+
+def is_attribute(title: str) -> bool:
+    """Whether the title is that of a weight, a time, a row number or the like, which names no vertex."""
+    return _has(title, _NO_NAME) or title.casefold() in ("", "id", "label")
+
+
+def titled_ends(titles: Sequence[str]) -> tuple[int, ...]:
+    """The columns whose titles are a usual pair, such as `from` and `to` or `gene1` and `gene2`, or none."""
+    plain = [title.casefold() for title in titles]
+    if all(plain.count(title) == 1 for title in PAIR):
+        return tuple(map(plain.index, PAIR))
+    named = [at for at, title in enumerate(titles) if not is_attribute(title)]
+    families: dict[str, list[int]] = {}
+    for at in sorted(named, key=plain.__getitem__):
+        families.setdefault(plain[at][:-1], []).append(at)
+    pairs = [tuple(family) for family in families.values() if "".join(plain[at][-1] for at in family) in _TWINS]
+    sides = [next((at for at in named if _has(titles[at], side)), -1) for side in (_SOURCE, _TARGET)]
+    # A pair further to the right may be attributes, such as `start` and `end`, or `x` and `y`.
+    for pair in (*pairs, tuple(sides)):
+        if min(pair) >= 0 and pair[0] != pair[1] and min(pair) == named[0]:
+            # BioGRID, for one, offers several pairs behind a column of row numbers.
+            return () if len(pairs) > 1 and named[0] > 0 and pair in pairs else pair
+    return ()
+
+
+def titles_asked_for(options: ReadOptions) -> set[str]:
+    """The columns that the options call by a title and not by a number, in lower case."""
+    weight = None if options.weight == COUNT else options.weight
+    columns = [*options.chosen_ends(), options.time, weight, *compared_columns(options.where)]
+    return {column.casefold() for column in columns if isinstance(column, str) and not column.isdecimal()}
+
+
+def position_of(column: str | int, titles: Sequence[str], width: int, option: str) -> int:
+    """A column by its title, in any letter case, or by its number from 1."""
+    for spelling in (str, str.casefold) if isinstance(column, str) else ():
+        found = [at for at, title in enumerate(titles) if spelling(title) == spelling(str(column))]
+        if len(found) > 1:
+            raise InputError(f"{option}: {len(found)} columns are called {column!r}. Give the number of one, from 1")
+        if found:
+            return found[0]
+    if str(column).isdecimal() and 1 <= int(column) <= width:
+        return int(column) - 1
+    choice = f"The columns are {listing(titles)}, or" if titles else "The columns have no titles, and are numbered"
+    raise InputError(f"{option}: there is no column {column!r}. {choice} 1 to {width}")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns that are read, by their positions from 0."""
+
+    ends: tuple[int, ...]
+    others: dict[str, int]
+    """Those of `time`, `weight`, `label` and `side` that there are."""
+    condition: Condition | None
+    spelling: CellFormat
+    evidence: Evidence
+
+    @classmethod
+    def of(
+        cls, titles: Sequence[str], width: int, sample: Sample, request: Request, decimal_comma: bool = False
+    ) -> "Selection":
+        """For a table of `width` columns, whose `titles` are empty if it has none."""
+        options, sample = request.options, functools.cache(sample)
+        if width < len(request.wanted):
+            raise InputError(f"each row needs a {' and a '.join(request.wanted)}, and there is only {width} column")
+        find = functools.partial(position_of, titles=titles, width=width)
+        spelling, plain = CellFormat(decimal_comma, options.time_format), [title.casefold() for title in titles]
+        if options.weight == COUNT and COUNT in plain:
+            raise InputError(
+                f"--weight count counts the rows, but a column is called count too. Give --weight "
+                f"{plain.index(COUNT) + 1} for that column, or rename it"
+            )
+        asked = {"time": options.time, "weight": None if options.weight == COUNT else options.weight}
+        others = {name: find(column, option=f"--{name}") for name, column in asked.items() if column is not None}
+        condition = None
+        if options.where is not None:
+            condition = Condition.of(options.where, titles, functools.partial(find, option="--where"), sample, spelling)
+        ends, is_certain, doubt = tuple(find(end, option="--columns") for end in options.chosen_ends()), True, ""
+        if len(set(ends)) < len(ends):
+            raise InputError("--columns names one column twice")
+        if not ends:
+            ends, is_certain, doubt = _choose_ends(titles, width, sample, request, set(others.values()))
+
+        used = {*ends, *others.values(), *(at for at, _, _ in (condition.inputs.values() if condition else ()))}
+        if request.lists_edges and "label" in plain and plain.index("label") not in used:
+            labels = {cell.lower() for cell in sample(plain.index("label"))} - set(NO_VALUE)
+            if labels and labels <= set(BITS):
+                others["label"] = plain.index("label")
+        if request.wanted != PAIR and "side" in plain and request.options.two_mode:
+            others["side"] = plain.index("side")
+        if titles:
+            has_weights = any(_has(title, _WEIGHT) for at, title in enumerate(titles) if at not in ends)
+        else:
+            has_weights = width > 2 and 2 not in (*ends, others.get("time")) and _could_be_weights(sample(2))
+        titled = tuple(titles[at] for at in ends if at < len(titles))
+        origin = Origin(weighted=has_weights, titles=titled, all_titles=tuple(titles))
+        evidence = Evidence(origin, ends="certain" if is_certain else "likely", doubt=doubt)
+        return cls(ends, others, condition, spelling, evidence)
+
+    @property
+    def positions(self) -> list[int]:
+        """Of every column that is needed, the ends first."""
+        tested = [at for at, _, _ in self.condition.inputs.values()] if self.condition else []
+        return list(dict.fromkeys([*self.ends, *self.others.values(), *tested]))
+
+    def table(self, ends: Sequence[NameColumn], cells_at: Callable[[int], "pl.Series"]) -> EdgeTable:
+        cells_at, columns, others = functools.cache(cells_at), {}, self.others
+        is_edge = np.ones(len(ends[0]) if others else 0, bool)
+        if self.condition:
+            is_edge = columns["kept"] = self.condition.holds(cells_at, self.spelling)
+        if "label" in others:
+            fault, cure = "the column `label` starts with only 0 and 1", "Rename it, or choose the rows with --where"
+            columns["label"] = choices(cells_at(others["label"]), BITS, fault, cure)
+            is_edge = is_edge & columns["label"]
+        if "side" in others:
+            meanings = {side: bool(number) for number, side in enumerate(SIDES)}
+            columns["side"] = choices(cells_at(others["side"]), meanings, "`side` is left or right", "Correct it")
+        if "time" in others:
+            columns["time"] = self.spelling.times(cells_at(others["time"]), is_edge)
+        if "weight" in others:
+            columns["weight"] = self.spelling.weights(cells_at(others["weight"]), is_edge)
+        return EdgeTable(tuple(ends), columns, self.evidence)
+
+
+def _choose_ends(
+    titles: Sequence[str], width: int, sample: Sample, request: Request, taken: set[int]
+) -> tuple[tuple[int, ...], bool, str]:
+    """The columns of the names, whether they are certain, and the error to raise if they share no name after all."""
+    count, plain = len(request.wanted), [title.casefold() for title in titles]
+    as_in_graph = request.graph.origin.titles if request.graph and request.wanted == PAIR else ()
+    for expected in (request.wanted, as_in_graph):
+        if expected and all(plain.count(title.casefold()) == 1 for title in expected):
+            return tuple(plain.index(title.casefold()) for title in expected), True, ""
+    # pandas and R write the row numbers first, without a title.
+    first = int(len(titles) > count and words(titles[0])[:1] in ([], ["unnamed"]))
+    leading = tuple(range(first, first + count))
+    if request.wanted != PAIR:
+        return leading, True, ""
+    if ends := titled_ends(titles):
+        return ends, True, ""
+
+    one, other = ((sample(at) or [""])[0] for at in leading)
+    cure = request.cure(
+        f"Choose the ends with --columns, such as --columns {first + 1},{first + 2}, or give --format matrix, adjlist "
+        "or sif",
+        "Keep only the two ends, or call them source and target",
+    )
+    columns = f"the columns {listing(titles)}" if titles else f"the {width} columns"
+    doubt = f"it is not clear which of {columns} are the ends. The first row would join {one!r} to {other!r}. {cure}"
+    further = [
+        at for at in range(first + 2, width) if at not in taken and not (titles[at:] and is_attribute(titles[at]))
+    ]
+    if width == first + 2:
+        if any(titles[at:] and _has(titles[at], _WEIGHT) and _has_fractions(sample(at)) for at in leading):
+            raise InputError(f"one of {columns} looks like weights, and an edge needs two names. {cure}")
+        return leading, True, ""
+    if any(at in taken or (titles[at:] and is_attribute(titles[at])) for at in leading):
+        raise InputError(doubt)
+    if request.options.two_mode or request.options.format == "edges" or (titles and not further):
+        return leading, True, ""
+    names = {at: set(sample(at)) - {""} for at in [*leading, *further[:_COMPARED_COLUMNS]]}
+    if _has_rival_ends(names, leading, sample):
+        raise InputError(doubt)
+    could_be_ends = any(not all(map(is_value, names[at] - set(NO_VALUE))) for at in further[:1])
+    could_be_ends |= any(names[one] & names[other] for one, other in combinations(names, 2))
+    return leading, False, doubt if could_be_ends else ""
+
+
+def _has_rival_ends(names: dict[int, set[str]], leading: tuple[int, ...], sample: Sample) -> bool:
+    """Whether the first cells speak against the first two columns. `names` holds each column's distinct cells."""
+
+    def overlap(one: int, other: int) -> tuple[float, int]:
+        """The share and the number of the two columns' names that are in both."""
+        common = len(names[one] & names[other])
+        return common / max(len(names[one] | names[other]), 1), common
+
+    if any(_has_fractions(list(names[at])) for at in leading):
+        return True
+    # Small whole weights overlap with the names by chance, so a rival has to match clearly better than the first two.
+    # That margin is not granted to a first column that only counts the rows.
+    cells = sample(leading[0])
+    counts_rows = (
+        len(cells) > 4 and cells[0] in "01" and cells == [str(int(cells[0] or 0) + n) for n in range(len(cells))]
+    )
+    margin = 1 if counts_rows else 2
+    rivals = [max(overlap(end, at) for end in leading) for at in names if at not in leading and len(names[at]) > 1]
+    least_share, least_count = (margin * measure for measure in overlap(*leading))
+    is_outmatched = any(share > max(least_share, 0.25) and count >= least_count + margin - 1 for share, count in rivals)
+    # In a matrix or in lists of neighbours, all the columns draw on the same values.
+    return is_outmatched or sum(share >= 0.5 for share, _ in rivals) > 1
+
+
+def _has_fractions(cells: Sequence[str]) -> bool:
+    return all(map(is_number, cells)) and any(float(cell.replace(",", ".")) % 1 for cell in cells)
+
+
+def _could_be_weights(cells: Sequence[str]) -> bool:
+    """Numbers other than 1 could, unless all of them are as large as timestamps."""
+    values = {float(cell.replace(",", ".")) for cell in cells[:200] if is_number(cell)}
+    return bool(values - {1}) and min(values) < _EARLIEST_TIMESTAMP
+
+
+def _has(title: str, vocabulary: str) -> bool:
+    return any(re.fullmatch(vocabulary, word) for word in words(title))

@@ -1,1 +1,0 @@
-"""Every kind of file other than an edge list in text."""

@@ -1,1 +1,0 @@
-"""Columns of the users' names, and how they become vertices."""
