@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import zipfile
 
 import h5py
@@ -237,3 +238,10 @@ def test_networkx_takes_edges_and_refuses_rows():
     graph.add_weighted_edges_from(links.edges())
     assert [graph[row["source"]][row["target"]]["weight"] for row in links.rows()] == links["score"].tolist()
     assert [list(row) for row in json.loads(json.dumps(links.rows()))] == [["source", "target", "score"]] * 3
+
+
+def test_a_graph_on_one_rank_and_a_result_can_be_pickled():
+    graph = hpclp.read(nx.les_miserables_graph())
+    links = hpclp.predict(graph, top=5)
+    assert hpclp.predict(pickle.loads(pickle.dumps(graph)), top=5).rows() == links.rows()
+    assert pickle.loads(pickle.dumps(links)).rows() == links.rows()

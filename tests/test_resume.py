@@ -33,7 +33,7 @@ def splits_run(monkeypatch):
         if len(counter) == counter.limit:
             counter.limit = None
             raise KeyboardInterrupt
-        counter.append(arguments[-1])
+        counter.append(arguments[0].number)
         return real(*arguments)
 
     monkeypatch.setattr(job, "_evaluate_split", counting)

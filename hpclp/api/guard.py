@@ -101,7 +101,9 @@ def _flattened(value: Any) -> Iterator[Any]:
 
 
 def _file_behind(source: Any) -> Any:
-    """The name of a file, or of the file that a result's rows went to."""
+    """The name of a file, or of the file that a Graph came from or a result's rows went to."""
+    if isinstance(source, Graph):
+        return source.origin.source
     if isinstance(source, Result):
         return source.written_to
     return source if isinstance(source, str | os.PathLike) else None

@@ -4,11 +4,12 @@ A split's file appears whole or not at all, so a run may die at any moment.
 """
 
 import contextlib
-import copy
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from hpclp.indices.index import Variant
 from hpclp.indices.registry import refusal
 from hpclp.indices.training import Training
 from hpclp.jobs.output import WRITTEN_ROWS
+from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import spelling
 from hpclp.options.jobs import each_index, own_index_files
@@ -35,8 +37,8 @@ from hpclp.results.result import CIRCUMSTANCES, Result, load
 _OWN_INDEX = "the code or the data of your own index"
 
 
-class Checkpoint(Journal):
-    """Rank 0 reads and writes the files, and the methods are collective.
+class Checkpoint:
+    """The folder of a call's finished splits. Rank 0 reads and writes it, and `begin` is collective.
 
     The folder `OUTPUT.resume` belongs to one evaluation, and goes once the output is in place. The folder of `--keep`
     stays, and holds any number of evaluations, each under a hash of all that its figures depend on.
@@ -50,14 +52,10 @@ class Checkpoint(Journal):
             raise InputError("--resume needs -o, the output of the run to continue")
         self._is_used = self._is_permanent or call.output is not None
         self._folder = Path(keep if self._is_permanent else f"{call.output}.resume").expanduser()
-        self._graph, self._prefix = 0, ""
-        self._identity: dict[str, Any] = {}
-        self._saved: dict[int, SplitFigures] = {}
-        self._repeated: int | None = None
-        """The kept split that has to come out the same again before the others are trusted."""
+        self._begun = 0
         is_afresh = self._is_used and not (resume or self._is_permanent)
-        self._stale = list(self._folder.glob("graph-*.h5")) if is_afresh and self._ranks.is_root else []
-        if self._stale:
+        self._is_stale = is_afresh and self._ranks.is_root and any(self._folder.glob("graph-*.h5"))
+        if self._is_stale:
             warn(self._ranks, f"Starting afresh. To use the splits in {self._folder}, stop now and give --resume.")
         with self._ranks.agreed():
             if self._is_permanent and self._ranks.is_root:
@@ -65,37 +63,23 @@ class Checkpoint(Journal):
                 refuse_read_only(self._folder)
 
     def begin(self, whole: Training, variants: Sequence[Variant], pairs: Mapping[str, PairFile]) -> Journal:
-        """Turns to the next graph. `pairs` has the probe and the negatives, if they are given."""
+        """The journal of the next graph. `pairs` has the probe and the negatives, if they are given."""
         if not self._is_used:
             return Journal()
-        self._graph += 1
-        self._identity, self._saved = self._identity_of(whole, variants, pairs), {}
-        digest = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:16]
-        self._prefix = f"graph-{digest if self._is_permanent else self._graph}-split-"
+        self._begun += 1
+        identity = self._identity_of(whole, variants, pairs)
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+        prefix = f"graph-{digest if self._is_permanent else self._begun}-split-"
         with self._ranks.agreed():
-            if self._ranks.is_root and not self._stale:
-                for file in self._folder.glob(f"{self._prefix}*.h5"):
-                    self._take(file)
+            saved = self._load(prefix, identity) if self._ranks.is_root and not self._is_stale else {}
         # No hash covers all that a Python function may depend on, such as a model, a global or a file that it reads.
-        has_function = any(not isinstance(index, str) for index in each_index(self._call.options["index"]))
-        self._repeated = min(self._saved) if has_function and self._saved else None
-        if self._saved:
-            check = "" if self._repeated is None else ", of which one is repeated to check your own index"
-            finished = counted(len(self._saved), "finished split")
+        has_function = any(not isinstance(index, str | None) for index in each_index(self._call.options["index"]))
+        repeated = min(saved) if has_function and saved else None
+        if saved:
+            check = "" if repeated is None else ", of which one is repeated to check your own index"
+            finished = counted(len(saved), "finished split")
             note(self._ranks, f"{whole.graph.origin.name}: resuming after {finished}{check}.")
-        return copy.copy(self)  # The splits of a small graph may still be waiting when the next graph begins.
-
-    def recall(self, number: int) -> SplitFigures | None:
-        return self._ranks.broadcast(None if number == self._repeated else self._saved.get(number))
-
-    def record(self, number: int, figures: SplitFigures) -> None:
-        with self._ranks.phase("write"), self._ranks.agreed():
-            if number == self._repeated:
-                if not _are_alike(figures.metrics, self._saved[number].metrics):
-                    raise self._refusal([_OWN_INDEX])
-                self._repeated = None
-            elif self._ranks.is_root and self._repeated is None:  # The splits of two functions must never mix.
-                self._save(number, figures)
+        return _GraphJournal(self._ranks, saved, repeated, partial(self._save, prefix, identity), self._refusal)
 
     def finish(self) -> None:
         """Call it once the output is in place."""
@@ -134,16 +118,19 @@ class Checkpoint(Journal):
         """The same for any order of the words, and however the ranks share them."""
         return sum(self._ranks.collect(sum(int(hashes(words, salt_for("resume")).sum()) for words in blocks))) % 2**64
 
-    def _take(self, file: Path) -> None:
-        try:
-            part = load(file)
-        except InputError as error:
-            warn(self._ranks, f"{error}. That split is done again.")
-            return
-        then, now = part.facts["run"], self._identity
-        if changed := [name for name in now | then if then.get(name) != now.get(name)]:
-            raise self._refusal(changed)
-        self._saved[int(file.stem.removeprefix(self._prefix)) - 1] = SplitFigures(part.table, **part.groups)
+    def _load(self, prefix: str, identity: dict[str, Any]) -> dict[int, SplitFigures]:
+        saved = {}
+        for file in self._folder.glob(f"{prefix}*.h5"):
+            try:
+                part = load(file)
+            except InputError as error:
+                warn(self._ranks, f"{error}. That split is done again.")
+                continue
+            earlier = part.facts["run"]
+            if changed := [name for name in identity | earlier if earlier.get(name) != identity.get(name)]:
+                raise self._refusal(changed)
+            saved[int(file.stem.removeprefix(prefix)) - 1] = SplitFigures(part.table, **part.groups)
+        return saved
 
     def _refusal(self, changed: list[str]) -> InputError:
         cure = "give --keep another folder" if self._is_permanent else "leave out --resume"
@@ -152,14 +139,14 @@ class Checkpoint(Journal):
             f"Repeat that run's command, or {cure} to start afresh"
         )
 
-    def _save(self, number: int, figures: SplitFigures) -> None:
-        if self._stale:  # This waits until now so that a run that is refused or stopped at once costs nothing.
+    def _save(self, prefix: str, identity: dict[str, Any], number: int, figures: SplitFigures) -> None:
+        if self._is_stale:  # This waits until now so that a run that is refused or stopped at once costs nothing.
             self._remove()
-            self._stale.clear()
+            self._is_stale = False
         make_folder(self._folder)
         groups = dict(vars(figures))
-        part = Result("resume", groups.pop("metrics"), {}, {}, self._ranks.size, {}, 0, {"run": self._identity}, groups)
-        part.save(self._folder / f"{self._prefix}{number + 1}.h5")
+        part = Result("resume", groups.pop("metrics"), {}, {}, self._ranks.size, {}, 0, {"run": identity}, groups)
+        part.save(self._folder / f"{prefix}{number + 1}.h5")
 
     def _remove(self) -> None:
         for file in self._folder.glob("graph-*.h5"):
@@ -168,6 +155,30 @@ class Checkpoint(Journal):
             shutil.rmtree(draft, ignore_errors=True)
         with contextlib.suppress(OSError):
             self._folder.rmdir()
+
+
+@dataclass
+class _GraphJournal(Journal):
+    """The splits of one graph, which only rank 0 holds. The methods are collective."""
+
+    ranks: Ranks
+    saved: dict[int, SplitFigures]
+    repeated: int | None
+    """A saved split that has to come out the same again, or else the run is refused."""
+    save: Callable[[int, SplitFigures], None]
+    refusal: Callable[[list[str]], InputError]
+
+    def recall(self, number: int) -> SplitFigures | None:
+        return self.ranks.broadcast(None if number == self.repeated else self.saved.get(number))
+
+    def record(self, number: int, figures: SplitFigures) -> None:
+        with self.ranks.phase("write"), self.ranks.agreed():
+            if number == self.repeated:
+                if not _are_alike(figures.metrics, self.saved[number].metrics):
+                    raise self.refusal([_OWN_INDEX])
+                self.repeated = None
+            elif self.ranks.is_root and self.repeated is None:  # The splits of two functions must never mix.
+                self.save(number, figures)
 
 
 def _digest_of_code(indices: Any) -> str:

@@ -73,7 +73,7 @@ def run_on_ranks(count: int, task: Callable[[], Any], task_of_others: Callable[[
 def _dump(value: Any, path: Path) -> None:
     try:
         with path.open("wb") as file:
-            _Pickler(file).dump(value)
+            cloudpickle.dump(value, file)
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"ranks= cannot send the arguments to the new ranks: {error}. "
@@ -81,20 +81,6 @@ def _dump(value: Any, path: Path) -> None:
         ) from error
     except OSError as error:
         raise InputError(f"ranks= cannot write its arguments to {path.parent}: {error.strerror}. Set TMPDIR") from error
-
-
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        from hpclp.mpi.communicator import Ranks
-
-        return (_alone, ()) if isinstance(value, Ranks) else super().reducer_override(value)
-
-
-def _alone() -> Any:
-    from hpclp.mpi.communicator import ranks_of
-    from hpclp.mpi.library import MPI
-
-    return ranks_of(MPI.COMM_SELF)
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from hpclp.results.tables import printable as printable
 if TYPE_CHECKING:
     from hpclp.results.result import Result
 
+_INDEX_PARAMETERS = ("alpha", "delta", "epsilon", "weight_power", "half_life", "motif")
 _PREVIEW_ROWS = 30
 # A longer table is for a program to read, so it is printed as it arrives, separated by tabs.
 _MOST_ALIGNED_ROWS = 10_000
@@ -80,7 +81,7 @@ def headline(result: "Result") -> str:
     if result.facts.get("missing"):
         parts.append(f"not at hand: {', '.join(result.facts['missing'])}")
     if result.command == "predict":
-        values = [f"{name} {parameters[name]}" for name in ("alpha", "delta", "epsilon") if name in parameters]
+        values = [f"{name.replace('_', '-')} {parameters[name]}" for name in _INDEX_PARAMETERS if name in parameters]
         parts.append(", ".join([f"index {parameters['index']}", *values]))
     if parameters.get("max_degree") is not None:
         parts.append(f"inexact: common neighbours of degree above {parameters['max_degree']:,} were ignored")
@@ -100,8 +101,11 @@ def _graphs(result: "Result") -> list[str]:
         return [f"{count} graphs"]
     if "runs" in result.groups and np.ptp(edges := result.groups["runs"]["edges"]):
         return [f"graphs with {edges.min():,} to {edges.max():,} edges"]
-    graph = result.graph
-    return [f"{printable(graph['name'])}: {graph['vertices']:,} vertices, {graph['edges']:,} edges"] if graph else []
+    if not (graph := result.graph):
+        return []
+    vertices = " + ".join(f"{count:,}" for count in graph.get("sides") or [graph["vertices"]])
+    kinds = "".join(f"{kind} " for kind in ("directed", "weighted") if graph.get(kind))
+    return [f"{printable(graph['name'])}: {vertices} vertices, {graph['edges']:,} {kinds}edges"]
 
 
 def preview(result: "Result", html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
