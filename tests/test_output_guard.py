@@ -37,6 +37,7 @@ def folder(tmp_path, monkeypatch):
     [
         'predict("a.csv", output="parts/../a.csv")',
         'predict(graph="a.csv", output="link.csv")',
+        'predict(hpclp.read("a.csv"), output="a.csv")',
         'predict("parts", output="parts/1.csv")',
         'predict("parts", output="parts/links.csv")',
         'predict("parts", output="into.csv")',

@@ -73,7 +73,7 @@ class Rows(list[dict[str, Any]]):
 
 @dataclass(frozen=True)
 class SplitPairs:
-    """One split of `hpclp.split`, as arrays of names. All but `vertices` have the shape (m, 2)."""
+    """One split of `hpclp.split`, as arrays of names. The lists of pairs have the shape (m, 2)."""
 
     vertices: Array
     train: Array
@@ -81,6 +81,10 @@ class SplitPairs:
     negatives: Array | None = None
     pairs: Array | None = None
     """The probe and the negatives together, shuffled: what a model has to score."""
+    weights: Array | None = None
+    """Of the training edges, on a weighted graph."""
+    sides: Array | None = None
+    """`left` or `right` for each of the vertices, on a two-mode graph."""
 
 
 @dataclass(eq=False, repr=False)
@@ -163,8 +167,12 @@ class Result:
         parts: dict[int, dict[str, Array]] = {}
         for number, part in zip(self["split"].tolist(), self["part"], strict=True):
             if part != "vertices":
-                parts.setdefault(number, {})[part] = np.column_stack(list(self.groups[f"{number}-{part}"].values()))
-        return [SplitPairs(self.groups["vertices"]["vertex"], **pairs) for pairs in parts.values()]
+                table, arrays = self.groups[f"{number}-{part}"], parts.setdefault(number, {})
+                arrays[part] = np.column_stack([table["source"], table["target"]])
+                if "weight" in table:
+                    arrays["weights"] = table["weight"]
+        vertices = self.groups["vertices"]
+        return [SplitPairs(vertices["vertex"], sides=vertices.get("side"), **arrays) for arrays in parts.values()]
 
     def to_networkx(self) -> "nx.Graph":
         """The links of `predict` with the known edges around them. Each edge's `kind` tells them apart."""

@@ -63,7 +63,7 @@ def export_splits(
             name = part if part == "vertices" else f"{number}-{part}"
             file = None if folder is None else folder / f"{name}.tsv"
             with ranks.phase("write"):
-                table = _export(file, items, split.train.names, ranks, budget)
+                table = _export(file, items, _more_columns(part, split.train), split.train.names, ranks, budget)
             rows.append({"split": number, "part": part, "rows": int(ranks.sum(len(items)))})
             if file is None:
                 groups[name] = table
@@ -82,11 +82,26 @@ def _shuffled(keys: Array, salt: np.uint64, ranks: Ranks) -> Array:
     return key_pairs(keys[np.argsort(hashes(keys, salt), kind="stable")])
 
 
-def _export(file: Path | None, items: Array, names: Names, ranks: Ranks, budget: Budget) -> Columns:
+def _more_columns(part: str, train: Graph) -> Columns:
+    """What a model needs besides the names: the training edges' weights, and sides, on which a name may repeat."""
+    if part == "train" and train.weighted:
+        return {"weight": train.own_edge_columns()["weight"]}
+    if part == "vertices" and train.space.left:
+        return {"side": train.partition.own_vertices() >= train.space.left}
+    return {}
+
+
+def _export(file: Path | None, items: Array, more: Columns, names: Names, ranks: Ranks, budget: Budget) -> Columns:
     """Every rank's vertices or pairs by name, in rank order. They go to the file, or else come back. Collective."""
     titles = ("vertex",) if items.shape[1] == 1 else ("source", "target")
     with Sink(ranks, file, "split") as sink:
-        for piece in gathered_in_pieces(ranks, items, rows_per_piece(budget, 2)):
-            sink.append(dict(zip(titles, map(names.column, piece.T), strict=True)))
+        most = rows_per_piece(budget, 3)
+        for piece, *others in zip(
+            *(gathered_in_pieces(ranks, own, most) for own in (items, *more.values())), strict=True
+        ):
+            rows = dict(zip([*titles, *more], [*map(names.column, piece.T), *others], strict=True))
+            if "side" in rows:
+                rows["side"] = np.where(rows["side"], "right", "left").astype(object)
+            sink.append(rows)
         sink.finish(Result("split", {}, {}, {}, ranks.size, {}, 0))
         return sink.table()

@@ -78,3 +78,14 @@ def test_the_pairs_to_score_give_away_no_label(folder, negatives):
         assert sorted(pairs) == sorted(probe | others) != pairs
         assert np.count_nonzero(np.diff([pair in probe for pair in pairs])) > 8
         assert split.pairs.tolist() == alone[number - 1].pairs.tolist()
+
+
+def test_a_split_keeps_the_sides_and_the_training_weights():
+    rated = {(user, item): 1.0 + user + item / 8 for user in range(6) for item in range(5) if (user + item) % 3}
+    table = pl.DataFrame([(*pair, weight) for pair, weight in rated.items()], ["user", "item", "stars"], orient="row")
+    made = hpclp.split(table, columns="user,item", two_mode=True, weight="stars", holdout=0.25, negatives="degree")
+    (split,) = WORLD.bcast(made).splits()
+    expected = [("left", user) for user in range(6)] + [("right", item) for item in range(5)]
+    assert list(zip(split.sides, split.vertices.tolist(), strict=True)) == expected
+    assert split.weights.tolist() == [rated[user, item] for user, item in split.train.tolist()]
+    assert {pair for pair in map(tuple, split.pairs.tolist()) if pair in rated} == set(map(tuple, split.probe.tolist()))
