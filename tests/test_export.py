@@ -6,6 +6,8 @@ import pytest
 
 import hpclp
 
+LARGE = nx.powerlaw_cluster_graph(900, 3, 0.6, seed=0)
+
 
 def pairs_of(network, kind):
     return {frozenset((source, target)) for source, target, own in network.edges(data="kind") if own == kind}
@@ -20,6 +22,36 @@ def test_a_small_graph_is_exported_whole_with_scores_and_communities():
         assert network.edges[row["source"], row["target"]]["score"] == row["score"]
         assert network.nodes[row["target"]]["community"] == row["target_community"]
     assert {node for node, has in network.nodes(data="has_prediction") if has} == {*links["source"], *links["target"]}
+
+
+@pytest.mark.parametrize("count", [{"top": 300}, {"per_vertex": 1}])
+def test_graphml_has_every_link_and_all_known_edges_among_its_vertices(count, tmp_path, caplog):
+    names = {0: "R&D <b>", 1: "SEPT2", 2: 'é "x"'}
+    graph = nx.relabel_nodes(LARGE, lambda vertex: names.get(vertex, f"v{vertex}"))
+    hpclp.predict(graph, index="ra", output=tmp_path / "links.graphml", **count)
+    network, links = nx.read_graphml(tmp_path / "links.graphml"), hpclp.predict(graph, index="ra", **count)
+    assert pairs_of(network, "predicted") == set(map(frozenset, zip(links["source"], links["target"], strict=True)))
+    assert pairs_of(network, "known") == set(map(frozenset, graph.subgraph(network).edges))
+    assert [network.nodes[name]["name"] for name in names.values()] == list(names.values())
+    assert "not kept" not in caplog.text
+
+
+def test_links_beyond_the_kept_neighbourhood_are_exported_and_counted(caplog):
+    links = hpclp.predict(LARGE, index="ra", top=200, neighbourhood=2)
+    assert len(links.groups["vertices"]["vertex"]) == 10
+    assert len(pairs_of(links.to_networkx(), "predicted")) == 200
+    assert "of the 200 predicted links were not kept" in caplog.text
+    assert "edges" not in hpclp.predict("karate", index="ra", neighbourhood=0).groups
+
+
+def test_the_report_draws_the_best_links_of_a_large_graph_with_true_edges():
+    links = hpclp.predict(LARGE, index="ra", per_vertex=2)
+    known, predicted, discs = hpclp.report(links).figures["graph"].axes[0].collections
+    assert len(predicted.get_segments()) == 30
+    # A link of `ra` has a common neighbour, so the known edges that are drawn close a triangle with it.
+    drawn = nx.Graph([tuple(map(tuple, line)) for line in known.get_segments()])
+    assert all(nx.common_neighbors(drawn, *map(tuple, line)) for line in predicted.get_segments())
+    assert len(discs.get_offsets()) <= 4 * 30
 
 
 def test_a_control_character_in_a_name_leaves_the_xml_valid(tmp_path):

@@ -136,6 +136,7 @@ def test_a_study_on_this_machine_is_saved_like_any_result(tmp_path):
     assert {"read", "louvain", "walk", "total"} <= set(study["phase"])
     assert study.groups["runs"]["ranks"].tolist() == [1, 1, 2, 2]
     assert set(study.groups["supersteps"]["ranks"]) == {1, 2}
+    assert totals(study)["node_memory"][1] > study.groups["runs"]["peak_memory"][2:].min() > 0
     assert [size > 0 for size in totals(study)["bytes"]] == [False, True]
     assert_same_table(hpclp.load(tmp_path / "study.h5").table, study.table)
 

@@ -29,6 +29,8 @@ class Summary:
         if self.metric not in comparison.METRICS:
             raise InputError(f"--metric takes one of {', '.join(comparison.METRICS)}, not {metric!r}")
         self._rows: list[dict[str, Any]] = []
+        self._labels: dict[str, None] = {}
+        """The columns that name a row."""
         self._groups: dict[str, list[Columns]] = {name: [] for name in _GROUPS}
 
     def check_metric(self, top: int | str, per_vertex: int, has_negatives: bool) -> None:
@@ -54,6 +56,7 @@ class Summary:
         figures, reasons = measured.splits, measured.reasons
         first, rows = len(self._rows), _blank_rows(name, variants)
         self._rows += rows
+        self._labels |= dict.fromkeys(column for column in rows[0] if column not in _ALWAYS)
         if figures:
             self._add_figures(name, first, figures)
         for row, variant, reason in zip(rows, variants, reasons, strict=True):
@@ -95,7 +98,9 @@ class Summary:
 
     @cached_property
     def _means(self) -> Columns:
-        return table_of(self._rows)
+        # A parameter that only a later graph has, such as the motif of a directed one, must still precede the metrics.
+        table = table_of(self._rows)
+        return {name: table[name] for name in (*self._labels, *table)}
 
     @cached_property
     def _measured(self) -> dict[str, Columns]:

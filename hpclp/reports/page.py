@@ -22,8 +22,8 @@ from hpclp.results.tables import laid_out, printable
 _MOST_ROWS = 1000
 # Evaluations in separate results are compared only if they agree in all of these.
 _PROTOCOL = (
-    *("folds", "holdout", "repeats", "keep_connected", "time", "top", "per_vertex"),
-    *("negatives", "max_degree", "metric", "against"),
+    *("folds", "holdout", "repeats", "keep_connected", "time", "cut", "top", "per_vertex"),
+    *("side", "negatives", "max_degree", "metric", "against"),
 )
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>hpclp report</title>

@@ -155,7 +155,7 @@ def _measure(repeats: Sequence[Result], phase: str) -> dict[str, Any]:
         "noisy": bool(np.ptp(seconds) > max(NOISY_RANGE * np.median(seconds), _NOTICEABLE_RANGE * whole_run)),
         "imbalance": np.median([_quotient(run.max(), run.mean()) for run in compute]),
         "bytes": round(np.median(sent.sum(axis=1))),
-        "node_memory": np.median([_node_memory(result, phase) for result in repeats]),
+        "node_memory": np.median(list(map(_node_memory, repeats))) if phase == "total" else np.nan,
         "modelled_seconds": np.median(path.sum(axis=1)),
         "oversubscribed": any(result.ranks > result.parameters["cores"] for result in repeats),
     }
@@ -176,13 +176,15 @@ def _nodes(result: Result) -> int:
     return len(set(result.groups["supersteps"].get("node", ())))
 
 
-def _node_memory(result: Result, phase: str) -> float:
-    """The most bytes that one node held, which is the sum over its ranks. NaN for a result that does not record it."""
+def _node_memory(result: Result) -> float:
+    """The bytes of the fullest node, as the sum of its ranks' peaks. NaN for a result that does not record them."""
     rows = result.groups["supersteps"]
-    if "peak_memory" not in rows or not (own := _in_phase(rows, phase)).any():
+    if "peak_memory" not in rows:
         return np.nan
-    nodes, phases = (np.unique(rows[name][own], return_inverse=True)[1] for name in ("node", "phase"))
-    return float(np.bincount(nodes * len(phases) + phases, rows["peak_memory"][own]).max())
+    peaks, nodes = np.zeros(result.ranks), np.zeros(result.ranks, int)
+    np.maximum.at(peaks, rows["rank"], rows["peak_memory"])
+    nodes[rows["rank"]] = rows["node"]
+    return float(np.bincount(nodes, peaks).max())
 
 
 def _row(count: int, phase: str, run: dict[str, Any], base: dict[str, Any], times: float, weak: bool) -> dict[str, Any]:

@@ -5,8 +5,12 @@ import numpy as np
 import pytest
 
 import hpclp
+from hpclp.graph.build import build_graph
+from hpclp.graph.names import IntegerNames
+from hpclp.graph.origin import Origin
 from hpclp.jobs import neighbourhood as module
 from hpclp.jobs.neighbourhood import BestLinks, neighbourhood
+from hpclp.mpi.communicator import ranks_of
 from support import WORLD, matrix
 
 
@@ -49,3 +53,32 @@ def test_a_dense_neighbourhood_is_cut_to_the_limit_of_edges():
     vertices, edges = kept_of(graph, [(70, 149)], 20)
     assert {70, 149} <= vertices
     assert 19 * module.EDGES_PER_LINK < len(edges) <= 20 * module.EDGES_PER_LINK
+
+
+@pytest.mark.parametrize("size", [60, 700])
+@pytest.mark.parametrize("kind", ["directed", "two-mode"])
+def test_directions_sides_and_weights_are_kept(kind, size):
+    left, ranks = size // 2 * (kind == "two-mode"), ranks_of()
+    if left:
+        expected = nx.bipartite.gnmk_random_graph(left, size - left, 4 * size, seed=0)
+    else:
+        expected = nx.gnm_random_graph(size, 4 * size, seed=0, directed=True)
+    pairs = np.array(expected.edges)[ranks.share(expected.size())]
+    names, columns = IntegerNames(np.arange(size)), {"weight": pairs @ [1, 0.001]}
+    graph = build_graph(ranks, names, pairs, Origin(), directed=not left, left=left, columns=columns)
+    links = hpclp.predict(graph, index="l3" if left else "cn", top=10)
+    network = WORLD.bcast(links.to_networkx() if WORLD.rank == 0 else None)
+    if left:
+        assert all(side == ("left", "right")[int(node.split(":")[1]) >= left] for node, side in network.nodes("side"))
+    network = nx.relabel_nodes(network, {node: int(label) for node, label in network.nodes("label")})
+    known = {(x, y): edge["weight"] for x, y, edge in network.edges(data=True) if not edge["predicted"]}
+    assert known == pytest.approx({(x, y): x + y / 1000 for x, y in expected.edges if x in network and y in network})
+    for x, y, _ in filter(lambda edge: edge[2], network.edges(data="predicted")):
+        assert set(nx.all_neighbors(expected, x)) | set(nx.all_neighbors(expected, y)) <= set(network)
+
+
+def test_a_parameter_that_only_a_later_graph_has_still_names_its_rows():
+    ranks, arcs = ranks_of(), np.array(nx.gnm_random_graph(30, 150, seed=0, directed=True).edges)
+    directed = build_graph(ranks, IntegerNames(np.arange(30)), arcs[ranks.share(150)], Origin(), directed=True)
+    study = hpclp.evaluate(hpclp.read("karate"), directed, index="cn,ra", folds=2)
+    assert study.columns.index("motif") < study.columns.index("auc")
