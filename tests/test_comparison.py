@@ -85,6 +85,12 @@ def test_the_rows_of_a_sweep_have_names_of_their_own():
     assert np.isnan(hpclp.evaluate("karate", against="ra-cc alpha=0", **options)["p_value"]).tolist() == [1, 0, 0]
 
 
+def test_a_parameter_that_only_a_later_graph_has_still_names_its_rows():
+    directed = nx.gnm_random_graph(30, 150, seed=0, directed=True)
+    study = hpclp.evaluate("karate", directed, index="cn,ra", folds=2)
+    assert "motif" in comparison.parameter_columns(study.table)
+
+
 def test_splits_have_the_numbers_of_their_files(tmp_path):
     files, study = hpclp.split("karate", tmp_path, folds=4), hpclp.evaluate("karate", index="cn", folds=4)
     probes = files["part"] == "probe"

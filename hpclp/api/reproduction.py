@@ -95,7 +95,8 @@ class _Jobs:
 
     def _read(self, ranks: Ranks) -> Graph:
         # Given a communicator, `read` makes ranks of its own, so the jobs do not restart the clock of the whole call.
-        return read(self._source, comm=ranks.comm, memory=self._options["memory"])
+        # The papers take every network as a plain graph, whatever directions or sides its file may declare.
+        return read(self._source, directed=False, two_mode=False, comm=ranks.comm, memory=self._options["memory"])
 
 
 def _parts_named(names: Iterable[str]) -> list[Part]:

@@ -75,10 +75,3 @@ def test_directions_sides_and_weights_are_kept(kind, size):
     assert known == pytest.approx({(x, y): x + y / 1000 for x, y in expected.edges if x in network and y in network})
     for x, y, _ in filter(lambda edge: edge[2], network.edges(data="predicted")):
         assert set(nx.all_neighbors(expected, x)) | set(nx.all_neighbors(expected, y)) <= set(network)
-
-
-def test_a_parameter_that_only_a_later_graph_has_still_names_its_rows():
-    ranks, arcs = ranks_of(), np.array(nx.gnm_random_graph(30, 150, seed=0, directed=True).edges)
-    directed = build_graph(ranks, IntegerNames(np.arange(30)), arcs[ranks.share(150)], Origin(), directed=True)
-    study = hpclp.evaluate(hpclp.read("karate"), directed, index="cn,ra", folds=2)
-    assert study.columns.index("motif") < study.columns.index("auc")

@@ -81,6 +81,18 @@ def test_paper_2_keeps_its_evaluations_and_thins_the_dense_ones(only_karate, tmp
     assert len(list(folder.iterdir())) == 2 * len(saved)
 
 
+def test_a_file_that_declares_directions_is_read_without_them(monkeypatch, tmp_path):
+    file = WORLD.bcast(tmp_path) / "out.karate"
+    if WORLD.rank == 0:
+        file.write_text("% asym unweighted\n" + "".join(f"{x + 1} {y + 1}\n" for x, y in nx.karate_club_graph().edges))
+    WORLD.barrier()
+    assert hpclp.read(file).directed
+    options = {"networks": "karate", "index": "ra"}
+    expected = rows(hpclp.reproduce("paper1-table5", **options))
+    monkeypatch.setattr(reproduction, "source_of", lambda _: str(file))
+    assert rows(hpclp.reproduce("paper1-table5", **options)) == expected
+
+
 def test_louvain_is_timed_on_one_rank_and_on_all(monkeypatch):
     monkeypatch.setattr(reproduction, "source_of", lambda _: "karate")
     timed = rows(hpclp.reproduce("paper1-figure2", networks="power"))
