@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from hpclp.api.catalogue import datasets as datasets
     from hpclp.api.evaluation import evaluate as evaluate
     from hpclp.api.evaluation import split as split
     from hpclp.api.graph_files import convert as convert
     from hpclp.api.graph_files import generate as generate
     from hpclp.api.graphs import communities as communities
+    from hpclp.api.graphs import datasets as datasets
     from hpclp.api.graphs import info as info
     from hpclp.api.graphs import read as read
     from hpclp.api.links import predict as predict
@@ -36,7 +36,7 @@ _HOMES = {
     "Result": "results.result",
     "communities": "api.graphs",
     "convert": "api.graph_files",
-    "datasets": "api.catalogue",
+    "datasets": "api.graphs",
     "evaluate": "api.evaluation",
     "generate": "api.graph_files",
     "info": "api.graphs",
