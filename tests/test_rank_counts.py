@@ -15,20 +15,33 @@ TWO_NODES_OVER_TCP = {
     "OMPI_MCA_btl": "self,tcp",
     "OMPI_MCA_btl_tcp_if_include": "lo",
 }
+NODE_TESTS = "engine/test_collectives.py engine/test_communities.py engine/test_reproducibility.py"
 
 
 @pytest.mark.parametrize(
     ("ranks", "tests", "variables"),
     [
         (2, "engine", {}),
-        (3, "engine", {}),
-        (4, "engine/test_reproducibility.py", TWO_NODES_OVER_TCP),
+        (3, "engine", {"TESTED_NODE_SIZE": "1"}),
+        (3, NODE_TESTS, {"TESTED_NODE_SIZE": "2"}),
+        (4, NODE_TESTS, TWO_NODES_OVER_TCP),
     ],
-    ids=["two", "three", "four-on-two-nodes"],
+    ids=["two-on-one-node", "three-nodes-of-one", "three-on-unequal-nodes", "four-on-two-nodes"],
 )
 def test_the_engine_under_mpirun(ranks, tests, variables):
     # `-m mpi4py` aborts all ranks when one fails, where they would otherwise wait for it for ever.
-    command = [sys.executable, "-m", "mpi4py", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", f"tests/{tests}"]
+    command = [
+        sys.executable,
+        "-m",
+        "mpi4py",
+        "-m",
+        "pytest",
+        "-x",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        *(f"tests/{name}" for name in tests.split()),
+    ]
     yielding = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"} if ranks > 2 else {}
     done = run(*command, ranks=ranks, cwd=REPOSITORY, OPENBLAS_NUM_THREADS="1", **yielding, **variables)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-3000:]

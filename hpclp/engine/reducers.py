@@ -48,7 +48,7 @@ class Top(Reducer):
 
     def threshold(self, next_source: int = 0) -> int:
         # Once K pairs with smaller names reach the threshold, a tie with it is not enough.
-        return self._threshold + (self.needs_names and self._is_full and next_source > self._last_source)
+        return self._threshold + (self._is_full and (next_source > self._last_source or not self.needs_names))
 
     def for_sample(self, share: float) -> "Top":
         """A reducer for a search from this share of the sources, from which to estimate the final threshold."""

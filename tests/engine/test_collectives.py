@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
+import hpclp
 from hpclp import InputError
+from hpclp.graph import pairs
 from hpclp.mpi import collectives
+from hpclp.mpi import node as node_module
 from hpclp.mpi.communicator import ranks_of
-from support import WORLD
+from hpclp.mpi.node import ARENA_BYTES_PER_RANK
+from support import WORLD, assert_same_table, table
 
 # The ranks of a machine are numbered consecutively, which those of the world need not be.
 RANK = ranks_of().rank
@@ -65,3 +69,63 @@ def test_our_communicator_is_freed_with_the_callers():
     assert ranks.sum(1) == comm.size
     comm.Free()
     assert ranks.comm == MPI.COMM_NULL
+
+
+@pytest.fixture(params=[1, 2, None], ids="nodes of {}".format)
+def in_nodes(request):
+    ranks = ranks_of()
+    ranks.form_nodes(request.param)
+    return ranks
+
+
+def test_a_node_holds_one_copy_of_a_table(in_nodes):
+    joined, node = in_nodes.concatenate_shared(items_of(RANK)), in_nodes.node
+    np.testing.assert_array_equal(joined, np.concatenate([items_of(rank) for rank in range(WORLD.size)]))
+    marks = node.table(node.size, lambda _: np.zeros(1, int))
+    marks[node.rank] = RANK + 1
+    node.barrier()
+    assert marks.tolist() == node.collect(RANK + 1)
+
+
+def test_each_node_gets_every_item_once(in_nodes):
+    dealt = in_nodes.node.concatenate(in_nodes.once_per_node(items_of(RANK)))
+    np.testing.assert_array_equal(dealt, in_nodes.concatenate(items_of(RANK)))
+
+
+def test_shared_memory_is_reused_only_once_every_rank_has_dropped_it(in_nodes):
+    node, length = in_nodes.node, ARENA_BYTES_PER_RANK // 16
+    held = node.table(length, lambda span: np.arange(span.start, span.stop))[5:]
+    if node.rank != node.size - 1:
+        held = None
+    for size in (length, 3, 3 * node.size * length):  # the last does not fit the arena
+        assert (node.table(size, lambda span: np.full(span.stop - span.start, -1)) == -1).all()
+    assert held is None or (held == np.arange(5, length)).all()
+
+
+def test_ranks_that_cannot_share_memory_keep_their_own_copies(monkeypatch, caplog):
+    def refuse(*_):
+        raise PermissionError
+
+    expected = hpclp.predict("karate", index="ra-cc", per_vertex=2, comm=MPI.COMM_SELF).table
+    if WORLD.rank == WORLD.size - 1:
+        monkeypatch.setattr(node_module.mmap, "mmap", refuse)
+    comm = WORLD.Dup()
+    result = hpclp.predict("karate", index="ra-cc", per_vertex=2, comm=comm, node_size=WORLD.size)
+    shared_with_last = WORLD.bcast(ranks_of(comm).node.size, WORLD.size - 1)
+    comm.Free()
+    assert shared_with_last == 1
+    assert_same_table(table(result), expected)
+    assert any(WORLD.allgather("keeps a copy" in caplog.text)) == (WORLD.size > 1)
+
+
+def test_a_long_list_of_pairs_comes_back_in_order(ranks, monkeypatch):
+    monkeypatch.setattr(pairs, "_HELD_BYTES", 200)
+    file, expected = pairs.PairFile(ranks), []
+    for turn in range(4):
+        share = items_of((RANK + turn) % 3) + turn
+        file.append(share)
+        expected += ranks.concatenate(share).tolist()
+    for most in (5, 1000):
+        blocks = [ranks.concatenate(block) for block in file.blocks(most)]
+        assert np.concatenate(blocks).tolist() == expected
+        assert max(map(len, blocks)) <= most

@@ -11,6 +11,7 @@ import hpclp
 from hpclp.base import defaults
 from hpclp.community import louvain
 from hpclp.engine import supersteps
+from hpclp.evaluation import evaluate
 from hpclp.mpi import collectives
 from support import assert_same_table, edges, table
 
@@ -72,3 +73,26 @@ def test_a_budget_too_small_is_refused_with_one_that_would_do():
         hpclp.predict("karate", memory="10M")
     enough = str(refusal.value).split("--memory ")[1].split()[0]
     assert len(table(hpclp.predict("karate", top=3, memory=enough))["score"]) == 3
+
+
+@pytest.mark.parametrize("node_size", [1, 2])
+def test_the_size_of_a_node_leaves_no_trace(node_size, tight_memory):
+    graph = hpclp.read(CLUSTERED)
+    for job in (JOBS["top"], JOBS["per-vertex"], JOBS["folds"]):
+        found = job(graph, node_size=node_size, memory=tight_memory(graph, 150_000))
+        assert_same_table(table(found), job(CLUSTERED, comm=MPI.COMM_SELF).table)
+        assert found.parameters["node_size"] <= node_size
+
+
+def test_the_splits_of_small_graphs_run_side_by_side(monkeypatch):
+    graphs, options = {"a": CLUSTERED[:900], "b": "karate"}, {"index": "ra-cc,katz", "holdout": 0.2, "repeats": 3}
+    expected, worlds, run = hpclp.evaluate(graphs, **options), [], evaluate._evaluate_split
+    monkeypatch.setattr(evaluate, "_SMALL_EDGES", 1000)
+    monkeypatch.setattr(
+        evaluate, "_evaluate_split", lambda *task: worlds.append(task[0].whole.graph.ranks.size) or run(*task)
+    )
+    found = hpclp.evaluate(graphs, **options)
+    assert_same_table(table(found), table(expected))
+    assert_same_table(found.groups["splits"], expected.groups["splits"])
+    assert set(worlds) == {1}
+    assert len(worlds) <= -(-6 // MPI.COMM_WORLD.size)
