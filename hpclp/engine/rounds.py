@@ -134,7 +134,7 @@ class _RoundSizes:
 
         # An entry is packed by its owner, received, and renumbered. It may also bring a slot, for all of a node's
         # ranks.
-        self._entry_only_bytes = self.entry_bytes = 3 * list_bytes / max(self._entries, 1)
+        self._entry_only_bytes = self.entry_bytes = 4 + 2 * list_bytes / max(self._entries, 1)
         self._slot_bytes = shared_per_slot + _BYTES_PER_REQUEST + _PRIVATE_BYTES_PER_SLOT * ranks.max(ranks.node.size)
         self._graph_bytes = vertices * self._slot_bytes // ranks.smallest_node
         if self._graph_bytes <= self.round_bytes // 2:

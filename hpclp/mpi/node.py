@@ -6,6 +6,8 @@ One that is never freed makes `MPI_Finalize` fail, and freeing it at exit hangs 
 anonymous file goes with its last reader. It also lies outside /dev/shm, which in a container is often too small.
 """
 
+from __future__ import annotations
+
 import math
 import mmap
 import os

@@ -45,7 +45,7 @@ def tight_memory(monkeypatch):
     monkeypatch.setattr(memory, "LEAST_SPARE_BYTES", 1)
 
     def limit(graph, spare):
-        monkeypatch.setattr(rounds, "_SHARE_FOR_GRAPH", 0.2)
+        monkeypatch.setattr(rounds, "_SHARE_FOR_GRAPH", 0.02)
         return 2**40 - memory.Budget.for_graph(2**40, graph.ranks, graph.vertices, 2 * graph.edges).spare + spare
 
     return limit

@@ -39,7 +39,7 @@ def test_ranks_memory_and_order_leave_no_trace(job, tight_memory, monkeypatch):
     graph = hpclp.read(np.random.default_rng(0).permutation(CLUSTERED)[:, ::-1])
     assert_same_table(table(job(graph)), expected)
     monkeypatch.setattr(collectives, "LARGEST_MESSAGE", 2048)
-    assert_same_table(table(job(graph, memory=tight_memory(graph, 150_000))), expected)
+    assert_same_table(table(job(graph, memory=tight_memory(graph, 220_000))), expected)
 
 
 def test_a_tight_budget_takes_more_rounds(tight_memory, monkeypatch):
@@ -50,7 +50,7 @@ def test_a_tight_budget_takes_more_rounds(tight_memory, monkeypatch):
     graph = hpclp.read(CLUSTERED)
     hpclp.predict(graph, index="ra", per_vertex=3)
     assert len(fetched) == 1
-    hpclp.predict(graph, index="ra", per_vertex=3, memory=tight_memory(graph, 150_000))
+    hpclp.predict(graph, index="ra", per_vertex=3, memory=tight_memory(graph, 220_000))
     assert len(fetched) > 2
 
 
@@ -79,7 +79,7 @@ def test_a_budget_too_small_is_refused_with_one_that_would_do():
 def test_the_size_of_a_node_leaves_no_trace(node_size, tight_memory):
     graph = hpclp.read(CLUSTERED)
     for job in (JOBS["top"], JOBS["per-vertex"], JOBS["folds"]):
-        found = job(graph, node_size=node_size, memory=tight_memory(graph, 150_000))
+        found = job(graph, node_size=node_size, memory=tight_memory(graph, 220_000))
         assert_same_table(table(found), job(CLUSTERED, comm=MPI.COMM_SELF).table)
         assert found.parameters["node_size"] <= node_size
 

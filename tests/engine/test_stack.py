@@ -66,7 +66,7 @@ def test_it_learns_what_common_neighbours_miss(size):
     """In a two-mode network, linked vertices never share a neighbour."""
     chances = np.kron([[0, 1], [1, 0]], np.eye(4) * 0.8 + 0.01)
     graph = edges(nx.stochastic_block_model([25] * 8, chances.tolist(), seed=1))
-    found = table(hpclp.evaluate(graph, index="stack,ra", holdout=0.1))
+    found = table(hpclp.evaluate(graph, index="stack,ra", holdout=0.1, one_mode=True))
     assert found["auc"][0] > 0.9 > 0.5 > found["auc"][1]
     assert found["precision"][0] > 0.15 > found["precision"][1]
 

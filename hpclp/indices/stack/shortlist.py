@@ -46,7 +46,7 @@ def search_shortlist(training: Training, query: Query, score: Callable[[Array], 
         height = max(most // (len(cheap) * each), 1)
         for start in range(0, max(len(sources), 1), height * ranks.size):
             block, stop = sources[start : start + height * ranks.size], start + height * ranks.size
-            cuts = np.append(block, sources[stop] if stop < len(sources) else graph.vertices)
+            cuts = np.append(block, sources[stop] if stop < len(sources) else graph.vertices).astype(np.int64)
             assignment = Assignment(cuts[np.arange(ranks.size + 1) * len(block) // ranks.size], np.arange(ranks.size))
             own = query.sources[np.isin(query.sources + graph.partition.own.start, block)]
             feed(_best_per_source(cheap, replace(query, sources=own), each, assignment))
