@@ -6,8 +6,8 @@ import numpy as np
 
 from hpclp.base.arrays import Array, Columns, ratio
 from hpclp.base.bits import salt_for
+from hpclp.engine.vector_blocks import LANES, Adjacency, mixed, random_signs
 from hpclp.graph.graph import Graph
-from hpclp.indices.stack.lanes import LANES, Adjacency, mixed, random_signs
 
 SKETCH_STEPS = (3, 8, 20)
 _RANKS = (2, 4, 8, 16, 32)

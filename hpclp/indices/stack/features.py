@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, ratio
+from hpclp.engine.vector_blocks import Adjacency, pair_dots, pair_products
 from hpclp.graph.components import components
 from hpclp.graph.halo import Halo, halo_of
 from hpclp.graph.rows import Lists
 from hpclp.indices.index import INDICES, Scorer, scorers_for, variants_of
 from hpclp.indices.stack.embeddings import SKETCH_STEPS, diffusion_sketches, leading_spectrum
-from hpclp.indices.stack.lanes import Adjacency, pair_dots, pair_products
 from hpclp.indices.stack.vertices import neighbours_communities, shares_in, vertex_features
 from hpclp.indices.stack.walks import WALK_NAMES, Walks
 from hpclp.indices.training import Training

@@ -10,9 +10,9 @@ from hpclp.base.arrays import Array, distinct, key_pairs, pair_keys
 from hpclp.engine.all_pairs import AllPairs
 from hpclp.engine.query import Assignment, Candidates, Goal, Query, Reducer
 from hpclp.engine.reducers import PerVertex, Top
+from hpclp.engine.vector_blocks import Adjacency
 from hpclp.indices.index import Scorer
 from hpclp.indices.stack.features import scorers_of
-from hpclp.indices.stack.lanes import Adjacency
 from hpclp.indices.training import Training, largest_degree
 
 EVERY_PAIR_UP_TO = 2_000_000

@@ -5,8 +5,8 @@ import numpy as np
 from hpclp.base.arrays import Array, Columns, key_pairs, pair_keys, ratio
 from hpclp.base.bits import first_at_least
 from hpclp.base.jit import kernel
+from hpclp.engine.vector_blocks import Adjacency
 from hpclp.graph.rows import Rows, look_up
-from hpclp.indices.stack.lanes import Adjacency
 from hpclp.indices.training import Training
 
 _CORE_ROUNDS = 4

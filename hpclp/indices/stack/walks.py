@@ -4,9 +4,9 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, ratio
 from hpclp.base.jit import kernel
+from hpclp.engine.vector_blocks import LANES, Adjacency
 from hpclp.graph.graph import Graph
 from hpclp.graph.rows import grouped
-from hpclp.indices.stack.lanes import LANES, Adjacency
 
 _LENGTHS = (3, 4, 5)
 _DAMPINGS = (0.5, 0.85, 0.99)

@@ -14,22 +14,23 @@ from hpclp.base.bits import hashes
 from hpclp.base.jit import i64, intrinsic, kernel
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import halo_of
-from hpclp.graph.rows import Rows
+from hpclp.graph.rows import Rows, entries_of
 
 LANES = 32
 
 
 class Adjacency:
-    """Multiplies the own rows of a block by the adjacency matrix. Collective."""
+    """Multiplies the own rows of a block by the adjacency matrix, with its weights if it has any. Collective."""
 
     def __init__(self, graph: Graph) -> None:
         self._halo = halo_of(graph.partition, graph.rows.indices)
         self._rows = self._halo.renumbered(graph.outgoing).rows
+        self._weights = graph.outgoing.column("weight").astype(np.float32)
 
     def times(self, block: Array, row_factors: Array | None = None) -> Array:
         product = np.empty_like(block)
         factors = np.ones(len(block), np.float32) if row_factors is None else row_factors
-        _sum_neighbours(self._rows, self._halo.values(block), factors, product)
+        _sum_neighbours(self._rows, self._weights, self._halo.values(block), factors, product)
         return product
 
     def at_neighbours(self, own_values: Array) -> Array:
@@ -37,7 +38,7 @@ class Adjacency:
         return self._halo.values(own_values)[self._rows.indices]
 
     def sums(self, own_values: Array) -> Array:
-        """For each own vertex, the sum of a value over its neighbours."""
+        """For each own vertex, the sum of a value over its neighbours, whatever the weights."""
         return self._rows.sums(self._halo.values(own_values))
 
 
@@ -93,13 +94,17 @@ def _add_row(_typing: Any, target: Any, _row: Any, source: Any, _source_row: Any
 
 
 @kernel
-def _sum_neighbours(rows: Rows, block: Array, factors: Array, product: Array) -> None:
+def _sum_neighbours(rows: Rows, weights: Array, block: Array, factors: Array, product: Array) -> None:
     for row in range(len(product)):
         for lane in range(LANES):
             product[row, lane] = 0
         factor = factors[row]
-        for neighbour in rows.indices[rows.indptr[row] : rows.indptr[row + 1]]:
-            _add_row(product, row, block, i64(neighbour), factor)
+        if len(weights):
+            for entry in entries_of(rows, row):
+                _add_row(product, row, block, i64(rows.indices[entry]), factor * weights[entry])
+        else:
+            for entry in entries_of(rows, row):
+                _add_row(product, row, block, i64(rows.indices[entry]), factor)
 
 
 @kernel
