@@ -107,6 +107,13 @@ class Scorer(ABC):
         There are several reducers only if they all take every score.
         """
 
+    def explain(self, pairs: Array) -> dict[str, Any]:
+        """Columns for `--explain` that only this family can give, with a cell for each of this rank's (m, 2) pairs.
+
+        A column is an array, or a `ListColumn` of a few items for each pair. Its type must not depend on the pairs.
+        """
+        return {}
+
     def details(self) -> dict[str, Columns]:
         """Tables that explain the scores, to keep with the result."""
         return {}
