@@ -22,6 +22,7 @@ NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 BITS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_TYPED_ROWS = 10_000
 _ISO_FORMATS = ("%F", "%FT%T%.f", "%FT%R", "%FT%T%.f%#z", "%FT%R%#z")
 _DATE_CURE = "Give --time-format, such as %d/%m/%Y, for dates that could be read in two ways"
 
@@ -177,7 +178,7 @@ class Condition:
         where: str,
         titles: Sequence[str],
         position_of: Callable[[str], int],
-        sample: Callable[[int], list[str]],
+        sample: Callable[[int, int], list[str]],
         spelling: CellFormat,
     ) -> "Condition":
         """A column that is compared with a value gets that value's type. Any other gets the type of its first cells."""
@@ -214,7 +215,7 @@ class Condition:
         if not meta.root_names() or meta.ne(meta.undo_aliases()):  # A word after the end would pass for an alias.
             raise _bad_condition(where, "it is not a test of one row's columns")
         for title in set(meta.root_names()) - set(inputs):
-            cells = [cell for cell in sample(position_of(title)) if cell.lower() not in NO_VALUE]
+            cells = [cell for cell in sample(position_of(title), _TYPED_ROWS) if cell.lower() not in NO_VALUE]
             is_dated = cells and not spelling.dates(pl.Series(cells[:1])).null_count()
             cell_type: CellType = "number" if all(map(is_number, cells)) else "date" if is_dated else "text"
             inputs[title] = (position_of(title), cell_type, title)

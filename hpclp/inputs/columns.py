@@ -3,8 +3,9 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, count
+from operator import eq
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,9 +20,10 @@ from hpclp.inputs.options import COUNT, PAIR, SIDES, ReadOptions, Request
 if TYPE_CHECKING:
     import polars as pl
 
-# The first cells of the column at a position, as text.
-Sample = Callable[[int], list[str]]
-SAMPLED_ROWS = 20_000
+# The first cells of a column as text, given its position and their number.
+Sample = Callable[[int, int], list[str]]
+SAMPLED_ROWS = 10_000
+_FEW_ROWS = 200
 
 _SOURCE = "source|src|from|start|origin|orig|sender|head|parent|follower|citing|regulator|bait|ego|subject|left"
 _TARGET = (
@@ -54,7 +56,7 @@ def is_usual_title(title: str) -> bool:
 
 def is_attribute(title: str) -> bool:
     """Whether the title is that of a weight, a time, a row number or the like, which names no vertex."""
-    return _has(title, _NO_NAME) or title.casefold() in ("", "id", "label")
+    return _has(title, _NO_NAME) or title.casefold() in ("", "id", "label", "w")
 
 
 def titled_ends(titles: Sequence[str]) -> tuple[int, ...]:
@@ -128,27 +130,32 @@ class Selection:
         condition = None
         if options.where is not None:
             condition = Condition.of(options.where, titles, functools.partial(find, option="--where"), sample, spelling)
-        ends, is_certain, doubt = tuple(find(end, option="--columns") for end in options.chosen_ends()), True, ""
+        ends, evidence = tuple(find(end, option="--columns") for end in options.chosen_ends()), Evidence(ends="certain")
         if len(set(ends)) < len(ends):
             raise InputError("--columns names one column twice")
         if not ends:
-            ends, is_certain, doubt = _choose_ends(titles, width, sample, request, set(others.values()))
+            ends, evidence = _choose_ends(titles, width, sample, request, set(others.values()))
 
         used = {*ends, *others.values(), *(at for at, _, _ in (condition.inputs.values() if condition else ()))}
         if request.lists_edges and "label" in plain and plain.index("label") not in used:
-            labels = {cell.lower() for cell in sample(plain.index("label"))} - set(NO_VALUE)
+            labels = {cell.lower() for cell in sample(plain.index("label"), SAMPLED_ROWS)} - set(NO_VALUE)
             if labels and labels <= set(BITS):
                 others["label"] = plain.index("label")
+        is_probe = request.lists_edges and request.graph is not None
+        if is_probe and not titles and width == 3 and set(sample(2, SAMPLED_ROWS)) == {"0", "1"}:
+            raise InputError(
+                "its third column of 0 and 1 may say which rows are edges. Put the header source,target,label in its "
+                "first line, or keep two columns"
+            )
         if request.wanted != PAIR and "side" in plain and request.options.two_mode:
             others["side"] = plain.index("side")
         if titles:
             has_weights = any(_has(title, _WEIGHT) for at, title in enumerate(titles) if at not in ends)
         else:
-            has_weights = width > 2 and 2 not in (*ends, others.get("time")) and _could_be_weights(sample(2))
+            has_weights = width > 2 and 2 not in (*ends, others.get("time")) and _could_be_weights(sample(2, _FEW_ROWS))
         titled = tuple(titles[at] for at in ends if at < len(titles))
         origin = Origin(weighted=has_weights, titles=titled, all_titles=tuple(titles))
-        evidence = Evidence(origin, ends="certain" if is_certain else "likely", doubt=doubt)
-        return cls(ends, others, condition, spelling, evidence)
+        return cls(ends, others, condition, spelling, replace(evidence, origin=origin))
 
     @property
     def positions(self) -> list[int]:
@@ -177,70 +184,84 @@ class Selection:
 
 def _choose_ends(
     titles: Sequence[str], width: int, sample: Sample, request: Request, taken: set[int]
-) -> tuple[tuple[int, ...], bool, str]:
-    """The columns of the names, whether they are certain, and the error to raise if they share no name after all."""
-    count, plain = len(request.wanted), [title.casefold() for title in titles]
+) -> tuple[tuple[int, ...], Evidence]:
+    """The columns of the names, and how sure they are. Other options have `taken` some columns."""
+    wanted, plain, certain = len(request.wanted), [title.casefold() for title in titles], Evidence(ends="certain")
     as_in_graph = request.graph.origin.titles if request.graph and request.wanted == PAIR else ()
     for expected in (request.wanted, as_in_graph):
         if expected and all(plain.count(title.casefold()) == 1 for title in expected):
-            return tuple(plain.index(title.casefold()) for title in expected), True, ""
+            return tuple(plain.index(title.casefold()) for title in expected), certain
     # pandas and R write the row numbers first, without a title.
-    first = int(len(titles) > count and words(titles[0])[:1] in ([], ["unnamed"]))
-    leading = tuple(range(first, first + count))
+    first = int(len(titles) > wanted and words(titles[0])[:1] in ([], ["unnamed"]))
+    leading = tuple(range(first, first + wanted))
     if request.wanted != PAIR:
-        return leading, True, ""
+        return leading, certain
     if ends := titled_ends(titles):
-        return ends, True, ""
+        return ends, certain
 
-    one, other = ((sample(at) or [""])[0] for at in leading)
     cure = request.cure(
         f"Choose the ends with --columns, such as --columns {first + 1},{first + 2}, or give --format matrix, adjlist "
         "or sif",
         "Keep only the two ends, or call them source and target",
     )
     columns = f"the columns {listing(titles)}" if titles else f"the {width} columns"
-    doubt = f"it is not clear which of {columns} are the ends. The first row would join {one!r} to {other!r}. {cure}"
-    further = [
-        at for at in range(first + 2, width) if at not in taken and not (titles[at:] and is_attribute(titles[at]))
-    ]
+    one, other = ((sample(at, 1) or [""])[0] for at in leading)
     if width == first + 2:
-        if any(titles[at:] and _has(titles[at], _WEIGHT) and _has_fractions(sample(at)) for at in leading):
+        if any(_has(titles[at], _WEIGHT) and _has_fractions(sample(at, _FEW_ROWS)) for at in leading if titles[at:]):
             raise InputError(f"one of {columns} looks like weights, and an edge needs two names. {cure}")
-        return leading, True, ""
-    if any(at in taken or (titles[at:] and is_attribute(titles[at])) for at in leading):
+        if request.options.format is None and _lists_names(leading, sample):
+            raise InputError(f"the second column seems to list several names. Give each edge its own row. {cure}")
+        return leading, certain
+
+    doubt = f"it is not clear which of {columns} are the ends. The first row would join {one!r} to {other!r}. {cure}"
+    attributes = taken | {at for at, title in enumerate(titles) if is_attribute(title)}
+    candidates = [at for at in range(first, width) if at not in attributes][:_COMPARED_COLUMNS]
+    if tuple(candidates[:2]) != leading:
         raise InputError(doubt)
-    if request.options.two_mode or request.options.format == "edges" or (titles and not further):
-        return leading, True, ""
-    names = {at: set(sample(at)) - {""} for at in [*leading, *further[:_COMPARED_COLUMNS]]}
-    if _has_rival_ends(names, leading, sample):
+    if request.options.two_mode or request.options.format == "edges" or (titles and len(candidates) == 2):
+        return leading, certain
+    # pandas' titles 1 and 2 are no pair.
+    has_later_pair = titled_ends(titles[first + 1 :])[:1] == (0,) and not titles[first + 1].isdecimal()
+    if has_later_pair or any(_has_fractions(sample(at, _FEW_ROWS)) for at in leading):
         raise InputError(doubt)
-    could_be_ends = any(not all(map(is_value, names[at] - set(NO_VALUE))) for at in further[:1])
-    could_be_ends |= any(names[one] & names[other] for one, other in combinations(names, 2))
-    return leading, False, doubt if could_be_ends else ""
+    return leading, _weigh_rivals(candidates, sample, doubt, request)
 
 
-def _has_rival_ends(names: dict[int, set[str]], leading: tuple[int, ...], sample: Sample) -> bool:
-    """Whether the first cells speak against the first two columns. `names` holds each column's distinct cells."""
+def _weigh_rivals(candidates: Sequence[int], sample: Sample, doubt: str, request: Request) -> Evidence:
+    """Holds the first two columns against the further ones, by the names that their first cells have in common."""
+    names = {at: set(sample(at, SAMPLED_ROWS)) - {""} for at in candidates}
 
     def overlap(one: int, other: int) -> tuple[float, int]:
         """The share and the number of the two columns' names that are in both."""
         common = len(names[one] & names[other])
-        return common / max(len(names[one] | names[other]), 1), common
+        return common / max(len(names[one]) + len(names[other]) - common, 1), common
 
-    if any(_has_fractions(list(names[at])) for at in leading):
-        return True
-    # Small whole weights overlap with the names by chance, so a rival has to match clearly better than the first two.
-    # That margin is not granted to a first column that only counts the rows.
-    cells = sample(leading[0])
-    counts_rows = (
-        len(cells) > 4 and cells[0] in "01" and cells == [str(int(cells[0] or 0) + n) for n in range(len(cells))]
-    )
-    margin = 1 if counts_rows else 2
-    rivals = [max(overlap(end, at) for end in leading) for at in names if at not in leading and len(names[at]) > 1]
-    least_share, least_count = (margin * measure for measure in overlap(*leading))
-    is_outmatched = any(share > max(least_share, 0.25) and count >= least_count + margin - 1 for share, count in rivals)
+    source, target, *further = candidates
+    rivals = [max(overlap(source, at), overlap(target, at)) for at in further if len(names[at]) > 1]
     # In a matrix or in lists of neighbours, all the columns draw on the same values.
-    return is_outmatched or sum(share >= 0.5 for share, _ in rivals) > 1
+    if sum(share >= 0.5 for share, _ in rivals) > 1:
+        raise InputError(doubt)
+    # A few small weights are names too by chance, unless the first column only counts the rows.
+    cells, (own_share, own_common) = sample(source, _FEW_ROWS), overlap(source, target)
+    counts_rows = len(cells) > 4 and any(all(map(eq, cells, map(str, count(start)))) for start in (0, 1))
+    most_by_chance = 0 if counts_rows else min(2 * own_common, 4)
+    best = max((share for share, common in rivals if share >= 0.25 and common > most_by_chance), default=0.0)
+    best *= 1.1 if own_common >= 10 else 1  # Among many names, a near tie settles nothing.
+    if request.graph is not None and best > own_share:
+        raise InputError(doubt)
+    # The first rows of a sorted file have few sources, so for a graph the verdict waits for the whole file.
+    next_cells = [cell for at in further[:1] for cell in sample(at, _FEW_ROWS) if cell.lower() not in NO_VALUE]
+    has_rival = not all(map(is_value, next_cells)) or any(overlap(*pair)[1] for pair in combinations(names, 2))
+    return Evidence(ends="likely", doubt=doubt if has_rival else "", rival_overlap=best)
+
+
+def _lists_names(ends: Sequence[int], sample: Sample) -> bool:
+    """Whether the cells of the second column are lists, such as `2;5;7`, of names that the first column has."""
+    lists = [items for cell in sample(ends[1], _FEW_ROWS) if len(items := re.findall(r"[^\s,;|\[\]']+", cell)) > 1]
+    names = set(sample(ends[0], SAMPLED_ROWS)) if lists else set()
+    are_numbers = all(map(str.isdecimal, names)) and any(len(items) > 2 for items in lists)
+    known = [item in names or (are_numbers and item.isdecimal()) for items in lists for item in items]
+    return len(lists) > 1 and sum(known) > 0.75 * len(known)
 
 
 def _has_fractions(cells: Sequence[str]) -> bool:
@@ -249,7 +270,7 @@ def _has_fractions(cells: Sequence[str]) -> bool:
 
 def _could_be_weights(cells: Sequence[str]) -> bool:
     """Numbers other than 1 could, unless all of them are as large as timestamps."""
-    values = {float(cell.replace(",", ".")) for cell in cells[:200] if is_number(cell)}
+    values = {float(cell.replace(",", ".")) for cell in cells if is_number(cell)}
     return bool(values - {1}) and min(values) < _EARLIEST_TIMESTAMP
 
 

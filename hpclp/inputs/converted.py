@@ -24,7 +24,7 @@ FORMAT_VERSION = 2
 DATASETS = {"weight": "weights", "time": "times"}
 """Where each column of the edges is stored."""
 
-_BLOCK_ROWS = 2**18
+BLOCK_ROWS = 2**18
 
 
 def converted_blocks(path: Path, ranks: Ranks, request: Request) -> Iterator[EdgeTable]:
@@ -45,7 +45,7 @@ def converted_blocks(path: Path, ranks: Ranks, request: Request) -> Iterator[Edg
         if whole is not None:
             yield whole
             return
-        step = max(min(_BLOCK_ROWS, -(-total // ranks.size)), 1)
+        step = max(min(BLOCK_ROWS, -(-total // ranks.size)), 1)
         for start in range(step * ranks.rank, max(total, 1) + step * ranks.rank, step * ranks.size):
             with _reading(path, ranks):
                 table = _side_rows(root, slice(start, start + step), names, request)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hpclp.base.errors import InputError
 from hpclp.inputs.cells import NO_VALUE, is_value
-from hpclp.inputs.columns import SAMPLED_ROWS, Selection, is_usual_title, titled_ends, titles_asked_for
+from hpclp.inputs.columns import Selection, is_usual_title, titled_ends, titles_asked_for
 from hpclp.inputs.options import PAIR, Request
 from hpclp.inputs.tokenizer import BLANKS, MISQUOTED, WORDY, split
 
@@ -132,15 +132,16 @@ def dialect_of(head: bytes, separator: str, request: Request, starts_each_part: 
     if not titles and options.columns is None and options.format is None:
         _refuse_uneven_rows(body, request)
 
-    def sample(position: int) -> list[str]:
-        cells = split(head[start:], separator, options.comments, [position], SAMPLED_ROWS).cells(0)
-        return [cell for cell in cells if [cell] != titles[position : position + 1]]
+    def sample(position: int, count: int) -> list[str]:
+        cells = split(head[start:], separator, options.comments, [position], count).cells(0)
+        title = titles[position] if position < len(titles) else None  # It comes again where files were joined.
+        return [cell for cell in cells if cell != title] if title in cells else cells
 
     if body:
         widest = max(len(titles), width, *(len(row.cells) for row in body))
         selection = Selection.of(titles, widest, sample, request, decimal_comma=separator == ";")
     else:  # An empty file need not have the columns that the options name.
-        selection = Selection.of([], len(request.wanted), lambda _: [], Request(wanted=request.wanted))
+        selection = Selection.of([], len(request.wanted), lambda *_: [], Request(wanted=request.wanted))
 
     # KONECT declares the kind of graph in its first comment. SNAP and Gephi call nearly every graph directed.
     remarks = above.decode(errors="replace").lower()

@@ -276,10 +276,9 @@ def confirming_first_row(blocks: Iterable[EdgeTable], file: EdgeList, ranks: Ran
     dialect, request, first = file.dialect, file.request, file.dialect.first_row
     names = [first[at] for at in dialect.selection.ends if at < len(first)]
     # Some files start with their numbers of vertices and edges.
-    could_count = request.options.header is None and request.graph is None and not dialect.has_header
-    could_count = (
-        could_count and len(first) == 2 and all(map(str.isdecimal, first)) and 10 <= int(first[0]) < int(first[1])
-    )
+    is_open = request.options.header is None and request.graph is None and not dialect.has_header
+    are_numbers = dialect.width == 2 <= len(first) <= 3 and all(map(str.isdecimal, first))
+    could_count = is_open and are_numbers and (len(first) == 3 or 10 <= int(first[0]) < int(first[1]))
     rows = mentions = 0
     for block in blocks:
         rows += len(block)
@@ -290,7 +289,7 @@ def confirming_first_row(blocks: Iterable[EdgeTable], file: EdgeList, ranks: Ran
             mentions += int(np.any(has_name & ~np.all(list(map(holds, block.ends, names)), axis=0)))
         yield block
     rows, mentions = ranks.sum(np.array([rows, mentions])).tolist()
-    if could_count and rows - 1 == int(first[1]) and mentions == 1:
+    if could_count and rows - 1 == int(first[-1]) and (mentions == 1 or len(first) == 3):
         counts = "it may start with its numbers of vertices and edges"
         raise InputError(f"{file.path}: {counts}; {header_or_edge(first, request)}")
     if not dialect.is_sure and names and bool(mentions) == dialect.has_header:

@@ -37,7 +37,8 @@ class Evidence:
     ends: Literal["graph", "certain", "likely"] = "graph"
     """For a table, how sure it is that the chosen columns are the ends."""
     doubt: str = ""
-    """The error to raise if those columns turn out to share no name."""
+    """The error to raise if those columns turn out to share no name, or less than `rival_overlap` of their names."""
+    rival_overlap: float = 0.0
     is_file: bool = False
     """Whether the names came without a type, so that whole numbers among them are integers."""
 

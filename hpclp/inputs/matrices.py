@@ -50,8 +50,10 @@ def matrix_layout(rows: Sequence[Sequence[str]], request: Request, is_whole: boo
     labels_match = has_corner and len(set(starts)) == len(starts) and set(starts) <= set(first[1 - width :])
     labels_match = labels_match and (len(starts) == width - 1 or not is_whole)
     are_counted = any(list(first[1:]) == [str(start + n) for n in range(len(first) - 1)] for start in (0, 1, 2))
-    has_row_labels = labels_match or not first[0] or not all(map(_is_entry, starts)) or (has_corner and are_counted)
+    are_numbered = all(map(is_number, first[1:]))
+    has_row_labels = labels_match or not first[0] or not all(map(_is_entry, starts)) or (has_corner and are_numbered)
     has_column_labels = labels_match or not first[0] or not all(map(_is_entry, first[has_row_labels:]))
+    has_column_labels |= not _is_entry(first[0]) and all(map(_is_entry, starts))
     has_column_labels = has_column_labels or (are_counted and (has_row_labels or not is_whole or len(table) != width))
     # Other numbers are labels if they are distinct and the diagonal of zeros starts below them.
     has_column_labels |= len(set(first)) == width > WIDEST_EDGE and len(rest) > WIDEST_EDGE and _has_zero_diagonal(rest)
@@ -76,10 +78,16 @@ def matrix_layout(rows: Sequence[Sequence[str]], request: Request, is_whole: boo
     if are_bits and is_even and min(columns, len(block) + has_row_labels) > 2:
         return layout
     if has_row_labels and has_column_labels and len(set(starts)) == len(starts):
-        # The rows of a table of edges have numbers for labels, if any, and its columns have words.
-        has_numbered_columns = columns > WIDEST_EDGE and all(map(is_number, first[1:]))
-        if has_numbered_columns or (not (first[0] and len(first) == width) and not any(map(is_number, starts))):
+        # The rows of a table of edges have numbers for labels, if any. Its columns have words, and few zeros.
+        has_words = not any(map(is_number, starts))
+        has_empty_corner = not first[0] or len(first) < width
+        zeros = 1 - sum(not _is_zero(cell) for cells in block for cell in cells) / (columns * len(block))
+        if columns > WIDEST_EDGE and (are_numbered or (has_words and (has_empty_corner or zeros > 0.5))):
             return layout
+        if has_words and has_empty_corner and zeros >= 0.2:
+            return layout
+        if has_words and has_empty_corner:
+            raise InputError(_MATRIX_OR_EDGES)
     if is_even and (len(block) == columns or (not is_whole and len(block) < columns)):
         if columns > WIDEST_EDGE:
             return layout._replace(must_be_square=True)
@@ -91,7 +99,11 @@ def matrix_layout(rows: Sequence[Sequence[str]], request: Request, is_whole: boo
 
 
 def _has_zero_diagonal(rows: Sequence[Sequence[str]]) -> bool:
-    return all(cells[at:] and re.fullmatch(r"[0.,]*(e\+00)?", cells[at]) for at, cells in enumerate(rows))
+    return all(cells[at:] and _is_zero(cells[at]) for at, cells in enumerate(rows))
+
+
+def _is_zero(cell: str) -> bool:
+    return bool(re.fullmatch(r"[0.,]*(e\+00)?", cell))
 
 
 def _is_entry(cell: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from hpclp.base.errors import InputError
-from hpclp.inputs.columns import SAMPLED_ROWS, Selection
+from hpclp.inputs.columns import Selection
 from hpclp.inputs.edge_table import EdgeTable
 from hpclp.inputs.name_columns import OBJECTS, TEXT, BadRowError, NameColumn, names_of, refuse_rows, type_of
 from hpclp.inputs.options import Request
@@ -25,7 +25,10 @@ def parquet_blocks(path: Path, ranks: Ranks, request: Request) -> Iterator[EdgeT
         with ranks.agreed(), _reporting(path, 0):
             scan = pl.scan_parquet(files.enter_context(path.open("rb")))
             titles, total = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-            sample = lambda at: first_cells(scan.select(pl.nth(at)).head(SAMPLED_ROWS).collect()[:, 0], SAMPLED_ROWS)  # noqa: E731
+
+            def sample(position: int, count: int) -> list[str]:
+                return first_cells(scan.select(pl.nth(position)).head(count).collect().to_series(), count)
+
             selection = Selection.of(titles, len(titles), sample, request)
         step = max(min(BLOCK_ROWS, -(-total // ranks.size)), 1)
         for first in range(0, max(total, 1), step * ranks.size):

@@ -111,8 +111,9 @@ def open_source(source: Any, ranks: Ranks, request: Request) -> Blocks:
 
 def refuse_other_options(graph: Graph, given: dict[str, Any]) -> None:
     """A Graph is not read again, so it must have been read with these options."""
+    read_with = graph.origin.read_with | {"two_mode": bool(graph.space.left), "directed": graph.directed}
     for option, value in given.items():
-        if value != graph.origin.read_with.get(option, getattr(ReadOptions, option)):
+        if value != read_with.get(option, getattr(ReadOptions, option)):
             raise InputError(f"this Graph was not read with {option}={value!r}. Give that to `hpclp.read`")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
-from hpclp.inputs.columns import SAMPLED_ROWS, Selection
+from hpclp.inputs.columns import Selection
 from hpclp.inputs.edge_table import EdgeTable
 from hpclp.inputs.name_columns import NameColumn, as_list, names_of, no_names, of_one_type, with_side
 from hpclp.inputs.options import PAIR, Request
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def of_columns(titles: Sequence[str], columns: Sequence[Any], request: Request) -> EdgeTable:
     """The columns are lists, arrays or series. `titles` is empty if they have none."""
-    selection = Selection.of(titles, len(columns), lambda at: first_cells(columns[at], SAMPLED_ROWS), request)
+    selection = Selection.of(titles, len(columns), lambda at, count: first_cells(columns[at], count), request)
     ends = of_one_type([names_of(columns[at]) for at in selection.ends])
     return selection.table(ends, lambda at: _cells(columns[at]))
 

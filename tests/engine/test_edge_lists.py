@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hpclp
+from hpclp.inputs import converted, parquet
 from hpclp.inputs import edge_lists as reader
 from hpclp.inputs.side_files import read_pairs
 from reading import edge_set, names, refusal, undirected
@@ -160,12 +161,17 @@ def test_dialects(folder, text, expected, options):
         ("".join(f"{row + 1} {row % 7 + 1} {row * 3 % 7 + 1}\n" for row in range(9)), "--columns", {}),
         ("".join(f"{row} {row % 3} {row * 7 % 60}\n" for row in range(60)), "would join '0' to '0'", {}),
         ("".join(f"{row} {(row + 1) % 9} {(row + 2) % 9} {(row + 3) % 9}\n" for row in range(9)), "adjlist", {}),
-        ("Ann Lee Bob Ray\nBob Ray Cy Orr\n", "--columns", {}),
+        ("Ann Lee Bob Ray\nAnn Lee Cy Orr\n", "--columns", {}),
         ("kind,site1,site2,site3\nant,3,0,5\nbee,0,5,1\n", "--format matrix", {}),
         ("a,b\n1,2\nNA,3\n2,NA\n3,4\n", "missing value", {}),
         ("a,b,label\n1,2,1\n2,3,\n", "line 3", {}),
         (",a,b,c\na,0,1,1\nb,1,0,0\nC,1,0,0\n", "some labels in common", {}),
         (",x,y,z\na,0,1,1\nb,1,0,1\nAll,1,1,2\n", "totals", {}),
+        ("".join(f"{row // 3} {row * 7 % 40} {row * 11 % 39}\n" for row in range(400)), "--columns", {}),
+        ("t i j\n0 1 2\n1 2 3\n", "--columns", {}),
+        ("a,b;c\nb,a;c\nc,a\n", "several names", {}),
+        ("9 9 2\n1 3\n3 4\n", "numbers of vertices and edges", {}),
+        (",wer,wen\ne1,1,2\ne2,2,3\ne3,3,4\n", "--format matrix", {}),
         ("1 2\n", "--format takes", {"format": "dot"}),
         ("a,b,w\n1,2,1\n2,3,3\n", "not a test of one row", {"where": "w > avg(w)"}),
         ("a,b,w\n1,2,1\n", "--where", {"where": "w > 0 nonsense"}),
@@ -324,6 +330,23 @@ def test_a_float_s_spelling_names_an_integer_in_side_files_too(folder):
     assert table(hpclp.score("karate", folder.file("2.0,5.0e+00\n"), index="cn"))["target"].tolist() == [5]
     graph = hpclp.evaluate("karate", probe=folder.file("0.0 9.0\n1.0 99.0\n"), index="cn").graph
     assert graph["vertices"] == 35
+
+
+def test_a_probe_with_untitled_labels_asks(folder):
+    assert "source,target,label" in refusal(hpclp.evaluate, "karate", probe=folder.file("0 9 1\n2 20 0\n"), index="cn")
+
+
+def test_side_files_in_blocks_keep_their_order(folder, monkeypatch):
+    monkeypatch.setattr(parquet, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(converted, "BLOCK_ROWS", 7)
+    graph, pairs = hpclp.read("karate"), np.random.default_rng(0).integers(0, 17, (100, 2)) + np.array([0, 17])
+    for suffix in ("parquet", "h5"):
+        hpclp.score(graph, pairs, index="cn", output=folder.path / f"pairs.{suffix}")
+    for part in range(11):
+        folder.file("".join(f"{one} {other}\n" for one, other in pairs[10 * part :][:10]), f"parts/{part}.txt")
+    for name in ("pairs.parquet", "pairs.h5", "parts"):
+        blocks = read_pairs(folder.path / name, graph, "PAIRS").blocks(999)
+        np.testing.assert_array_equal(np.concatenate(list(map(graph.ranks.concatenate, blocks))), pairs)
 
 
 def test_unknown_names_are_listed_at_once_or_skipped(folder):

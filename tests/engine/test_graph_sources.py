@@ -108,7 +108,7 @@ TYPED = REPOSITORY / "tests/fixtures/typed"
 
 @pytest.mark.parametrize(
     "row",
-    csv.DictReader((TYPED / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t"),
+    list(csv.DictReader((TYPED / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t")),
     ids=lambda row: row["file"],
 )
 def test_the_files_that_users_bring_are_read_right_or_ask(row):

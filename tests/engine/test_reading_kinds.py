@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import hpclp
 from hpclp.inputs.side_files import read_labels, read_pairs, read_probe_and_negatives, read_vertices
 from reading import names, refusal
-from support import WORLD
+from support import WORLD, assert_same_table, table
 
 RATINGS = "userId,movieId,rating\n1,1,4\n1,2,5\n2,1,3\n3,2,1\n"
 MIXED, ONE_WAY, BOTH_WAYS = [(1, 2), (2, 1), (2, 3)], [(1, 2), (2, 3)], [(1, 2), (2, 1), (2, 3), (3, 2)]
@@ -96,6 +96,16 @@ def test_sides_that_are_numbered_separately(folder):
         assert (names(hpclp.read(source)), hpclp.read(source).space.sides) == ([0, 1, 0, 1, 2], (2, 3))
         assert names(hpclp.read(source, two_mode=False)) == ["left:0", "left:1", "right:0", "right:1", "right:2"]
     assert hpclp.read(sp.eye_array(3), two_mode=True).edges == 3
+
+
+@pytest.mark.parametrize("label", [int, "v{}".format])
+def test_a_table_of_counts_as_pandas_makes_it(folder, label):
+    rows = [(label(one), label(other)) for one, other in nx.karate_club_graph().edges] * 2
+    counts = pd.crosstab(*(pd.Series(ends) for ends in zip(*rows, strict=True)))
+    counts = counts if label is int else counts.add_prefix("x")
+    expected = {(one, other if label is int else f"x{other}"): 2 for one, other in rows}
+    for source in (counts, folder.file(counts.to_csv())):
+        assert weights(hpclp.read(source, weight="weight")) == expected
 
 
 def test_an_edge_within_a_declared_side_is_refused():
@@ -197,6 +207,16 @@ def test_side_files_name_vertices_side_by_side(folder):
     rows = "1,left,a\n2,left,a\n3,left,b\n1,right,a\n2,right,b\n"
     assert read_labels(folder.file("vertex,side,community\n" + rows, "labels"), graph).tolist() == [0, 0, 1, 0, 1]
     assert "`side`" in refusal(read_labels, {1: "a", 2: "a", 3: "b"}, graph)
+
+
+def test_commands_take_vertices_and_communities_on_their_sides(folder):
+    graph = hpclp.read(folder.file(RATINGS), two_mode=True)
+    links = table(hpclp.predict(graph, index="l3", per_vertex=5, vertices=[1], side="right", among=[3], two_mode=True))
+    assert (links["source"].tolist(), links["target"].tolist()) == ([3], [1])
+    found = hpclp.communities(graph)
+    hpclp.communities(graph, output=folder.path / "found.csv")
+    for source in (found, folder.path / "found.csv"):
+        assert_same_table(table(hpclp.communities(graph, communities=source)), table(found))
 
 
 def test_a_probe_adds_each_new_vertex_to_its_side(folder):
