@@ -244,7 +244,8 @@ def _weigh_rivals(candidates: Sequence[int], sample: Sample, doubt: str, request
     # A few small weights are names too by chance, unless the first column only counts the rows.
     cells, (own_share, own_common) = sample(source, _FEW_ROWS), overlap(source, target)
     counts_rows = len(cells) > 4 and any(all(map(eq, cells, map(str, count(start)))) for start in (0, 1))
-    most_by_chance = 0 if counts_rows else min(2 * own_common, 4)
+    # The two ends of a short list of pairs need have nothing in common.
+    most_by_chance = 0 if counts_rows else 4 if request.graph else min(2 * own_common, 4)
     best = max((share for share, common in rivals if share >= 0.25 and common > most_by_chance), default=0.0)
     best *= 1.1 if own_common >= 10 else 1  # Among many names, a near tie settles nothing.
     if request.graph is not None and best > own_share:

@@ -3,13 +3,13 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hpclp.base.errors import InputError
 from hpclp.inputs.cells import NO_VALUE, is_value
-from hpclp.inputs.columns import Selection, is_usual_title, titled_ends, titles_asked_for
+from hpclp.inputs.columns import SAMPLED_ROWS, Selection, is_usual_title, titled_ends, titles_asked_for
 from hpclp.inputs.options import PAIR, Request
 from hpclp.inputs.tokenizer import BLANKS, MISQUOTED, WORDY, split
 
@@ -37,6 +37,7 @@ class Dialect:
     """The usual number of fields, or 0 if the first rows hold no edge."""
     is_wordy: bool
     """Whether the usual row has more than numbers after its second field."""
+    has_text_names: bool
     quotes_names: bool
     """Whether names are quoted even where they need not be, as by R. A bare NA is then a missing value."""
     titles: list[str]
@@ -155,11 +156,12 @@ def dialect_of(head: bytes, separator: str, request: Request, starts_each_part: 
         is_file=True,
     )
     top = head[header.start if header else start :]
-    return Dialect(
+    dialect = Dialect(
         separator=separator,
         start=start,
         width=width,
         is_wordy=2 * sum(bool(row.oddities & WORDY) for row in body) >= max(len(body), 1),
+        has_text_names=any(not is_value(row.cells[at]) for row in body for at in selection.ends if row.cells[at:]),
         quotes_names=bool(re.match(rb'(\xef\xbb\xbf)?"\w*".("|NA\b)', top)),
         titles=titles,
         selection=replace(selection, evidence=evidence),
@@ -168,6 +170,30 @@ def dialect_of(head: bytes, separator: str, request: Request, starts_each_part: 
         is_sure=is_sure,
         title_rows=max(skipped - 1, 0),
         header_line=head[header.start : start].rstrip(b"\r\n") if header and options.header is None else b"",
+    )
+    # Above the edges, where most comments are, one is in doubt only if it names a vertex.
+    for place, name in comments_like_edges(above, dialect) if options.comments and not titles else ():
+        if any(name in sample(position, SAMPLED_ROWS) for position in selection.ends):
+            raise InputError(comment_or_edge(f"line {len(above[:place].splitlines()) + 1}", request))
+    return dialect
+
+
+def comments_like_edges(text: bytes, dialect: Dialect) -> Iterator[tuple[int, str]]:
+    """The place and the last name of each line such as `#tag ann`, or a spreadsheet's `#N/A,7`."""
+    for match in re.finditer(rb"(?<![^\r\n])[#%][^\s#%][^\r\n]*", text):
+        for _, cells, _ in first_rows(match[0], dialect.separator, False, dialect.width + 1):
+            word, name = cells[0][1:], cells[: len(dialect.selection.ends)][-1]
+            # An edge between integers that was commented out is no name, and nor is a repeated header.
+            is_row = len(cells) == dialect.width and not word.isdecimal() and word not in dialect.titles
+            if is_row and (dialect.has_text_names or is_value(name)):
+                yield match.start(), name
+
+
+def comment_or_edge(line: str, request: Request) -> str:
+    cure = request.cure("give --no-comments or put", "put")
+    return (
+        f"{line} could be a comment or an edge. If it is an edge, {cure} its first name in double quotes; if not, put "
+        "a space after the # or %"
     )
 
 

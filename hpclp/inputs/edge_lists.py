@@ -17,7 +17,7 @@ from hpclp.base.errors import InputError
 from hpclp.base.spreadsheets import GUARDED
 from hpclp.graph.names import TextNames
 from hpclp.inputs.cells import is_value
-from hpclp.inputs.dialect import Dialect, first_rows, header_or_edge
+from hpclp.inputs.dialect import Dialect, comment_or_edge, comments_like_edges, header_or_edge
 from hpclp.inputs.edge_table import EdgeTable
 from hpclp.inputs.name_columns import (
     TEXT,
@@ -150,10 +150,8 @@ class EdgeList:
         if fields.stop < len(block):
             raise _OpenQuoteError(f"{self._line(offset + fields.stop)}: a quote is opened and never closed")
         if fields.has_tight_comment:
-            self._refuse_comments_like_edges(block, offset, table)
-        if offset == dialect.start and offset and not dialect.titles and self.request.options.comments:
-            with opened(self.path, self.request.options.encoding) as file:
-                self._refuse_comments_like_edges(file.content.read(offset)[:offset], 0, table, is_above=True)
+            for place, _ in comments_like_edges(block, dialect):
+                raise InputError(comment_or_edge(self._line(offset + place), self.request))
         if selection.evidence.has_sides and self.request.options.two_mode is False:
             return replace(table, ends=tuple(with_side(names, side) for side, names in enumerate(ends)))
         return table
@@ -210,24 +208,6 @@ class EdgeList:
             for row in names.str.contains(r"^[0-9]+[ \t]+#").arg_true().head(1):
                 raise BadRowError(row, "a comment follows a name. Give it a line or a column of its own")
         return names
-
-    def _refuse_comments_like_edges(self, text: bytes, offset: int, table: EdgeTable, is_above: bool = False) -> None:
-        """Such as `#tag ann` or a spreadsheet's `#N/A,7`. Above the edges, it has to name one of the vertices."""
-        dialect, has_text = self.dialect, TEXT in map(type_of, table.ends)
-        for match in re.finditer(rb"(?<![^\r\n])[#%][^\s#%][^\r\n]*", text):
-            for row in first_rows(match[0], dialect.separator, False, dialect.width + 1):
-                mark, last = row.cells[0][1:], row.cells[min(len(row.cells), len(table.ends)) - 1]
-                # An edge between integers that was commented out is no name, and nor is a repeated header.
-                if len(row.cells) != dialect.width or mark.isdecimal() or mark in dialect.titles:
-                    continue
-                if any(holds(names, last).any() for names in table.ends) or (
-                    not is_above and has_text != is_value(last)
-                ):
-                    cure = self.request.cure("give --no-comments or put", "put")
-                    raise InputError(
-                        f"{self._line(offset + match.start())} could be a comment or an edge. If it is an edge, {cure} "
-                        "its first name in double quotes; if not, put a space after the # or %"
-                    )
 
     def _without_footer(self, blocks: Iterable[EdgeTable], ranks: Ranks) -> Iterator[EdgeTable]:
         """Refuses words in the first or the last few rows of a file of integers, such as units or `Total,78`."""

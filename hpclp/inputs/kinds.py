@@ -31,8 +31,8 @@ def is_two_mode(ranks: Ranks, names: Names, pairs: Array, evidence: Evidence, op
     shares_names = bool(ranks.max(len(np.intersect1d(*pairs[:_FIRST_ROWS].T))))
     if not shares_names or evidence.rival_overlap:
         is_source, is_target = (occurring(ranks, len(names), [ends]) for ends in pairs.T)
-        overlap = np.count_nonzero(is_source & is_target) / max(np.count_nonzero(is_source | is_target), 1)
-        shares_names = overlap > 0 and overlap >= evidence.rival_overlap
+        overlap = np.count_nonzero(is_source & is_target) / max(int(np.count_nonzero(is_source | is_target)), 1)
+        shares_names = bool(overlap > 0 and overlap >= evidence.rival_overlap)
     if shares_names:
         if is_open and isinstance(names, IntegerNames) and _name_two_kinds(titles):
             raise InputError(
