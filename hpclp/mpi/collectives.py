@@ -35,9 +35,9 @@ class Collectives:
 
     def barrier(self) -> None:
         if self.size > 1:
-            self.timeline.book_compute()
+            self._begin()
             self.comm.Barrier()
-            self._book(self._tree_depth, 0)
+            self._end(self._tree_depth, 0)
 
     def share(self, total: int) -> slice:
         """This rank's even share of `total` items."""
@@ -60,21 +60,21 @@ class Collectives:
     def sum_at(self, owner: int, values: Array) -> Array:
         """The elementwise sum on `owner`, in place. Other ranks keep their own values."""
         if self.size > 1:
-            self.timeline.book_compute()
+            self._begin()
             keeps = self.rank == owner
             for piece in _pieces(values):
                 self.comm.Reduce(MPI.IN_PLACE if keeps else piece, piece if keeps else None, MPI.SUM, owner)
-            self._book(self._tree_depth, 2 * values.nbytes)
+            self._end(self._tree_depth, 2 * values.nbytes)
         return values
 
     def sum_before(self, values: Array) -> Array:
         """The elementwise sum over the lower ranks."""
         before = np.zeros_like(values)
         if self.size > 1:
-            self.timeline.book_compute()
+            self._begin()
             for piece, sums in zip(_pieces(values), _pieces(before), strict=True):
                 self.comm.Exscan(piece, sums)
-            self._book(self._tree_depth, 2 * values.nbytes)
+            self._end(self._tree_depth, 2 * values.nbytes)
         return np.zeros_like(values) if self.is_root else before
 
     def kth_smallest(self, ordered: Array, k: int) -> int:
@@ -95,9 +95,9 @@ class Collectives:
         if self.size == 1:
             return value
         pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL) if self.rank == origin else None
-        self.timeline.book_compute()
+        self._begin()
         arrived = self.comm.bcast(pickled, origin)
-        self._book(2 * self._tree_depth, len(arrived))
+        self._end(2 * self._tree_depth, len(arrived))
         return pickle.loads(arrived)
 
     def collect(self, value: Value) -> list[Value]:
@@ -105,9 +105,9 @@ class Collectives:
         if self.size == 1:
             return [value]
         pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        self.timeline.book_compute()
+        self._begin()
         arrived = self.comm.allgather(pickled)
-        self._book(2 * self._tree_depth, sum(map(len, arrived)))
+        self._end(2 * self._tree_depth, sum(map(len, arrived)))
         return list(map(pickle.loads, arrived))
 
     @contextlib.contextmanager
@@ -129,9 +129,9 @@ class Collectives:
         """Every rank's `length`, on every rank."""
         lengths = np.full(self.size, length, np.int64)
         if self.size > 1:
-            self.timeline.book_compute()
+            self._begin()
             self.comm.Allgather(MPI.IN_PLACE, lengths)
-            self._book(self._tree_depth, lengths.nbytes)
+            self._end(self._tree_depth, lengths.nbytes)
         return lengths
 
     def concatenate(self, items: Array, lengths: Array | None = None) -> Array:
@@ -147,14 +147,14 @@ class Collectives:
 
     def complete(self, joined: Array, lengths: Array) -> None:
         """Fills in the other ranks' runs of an array in which each rank has written its own."""
-        self.timeline.book_compute()
+        self._begin()
         width, counts = _row_bytes(joined), lengths.tolist()
         if joined.nbytes < LARGEST_MESSAGE:
             self.comm.Allgatherv(MPI.IN_PLACE, (joined, [count * width for count in counts], MPI.BYTE))
         else:
             runs, others = _runs(joined, counts), [rank for rank in range(self.size) if rank != self.rank]
             self._in_pieces(((rank, runs[self.rank]) for rank in others), ((rank, runs[rank]) for rank in others))
-        self._book(self._tree_depth, joined.nbytes - counts[self.rank] * width)
+        self._end(self._tree_depth, joined.nbytes - counts[self.rank] * width)
 
     def gather(self, items: Array) -> Array:
         """Every rank's items in rank order on rank 0, and none elsewhere."""
@@ -165,11 +165,11 @@ class Collectives:
         if self.size == 1:
             return items
         joined = np.empty((counts.sum() if self.is_root else 0, *items.shape[1:]), items.dtype)
-        self.timeline.book_compute()
+        self._begin()
         incoming = list(zip(holders.tolist(), _runs(joined, counts), strict=True)) if self.is_root else []
         outgoing = [(0, run) for run in _runs(items, counts[holders == self.rank])]
         self._in_pieces(outgoing, incoming)
-        self._book(len(incoming or outgoing), max(joined.nbytes, items.nbytes))
+        self._end(len(incoming or outgoing), max(joined.nbytes, items.nbytes))
         return joined
 
     def scatter(self, items: Array | None) -> Array:
@@ -188,7 +188,7 @@ class Collectives:
         """
         if self.size == 1 and starts is None and into is None:
             return items, counts
-        self.timeline.book_compute()
+        self._begin()
         width = _row_bytes(items)
         sent = counts.tolist()
         begin = (offsets(counts)[:-1] if starts is None else starts).tolist()
@@ -209,19 +209,22 @@ class Collectives:
             outgoing = (items[start : start + count] for start, count in zip(begin, sent, strict=True))
             self._in_pieces(enumerate(outgoing), enumerate(_runs(arrived, coming)))
         traffic = max(sum(sent) - sent[self.rank], len(arrived) - coming[self.rank]) * width
-        self._book(self._tree_depth + self.size - sent.count(0), traffic)
+        self._end(self._tree_depth + self.size - sent.count(0), traffic)
         return arrived, heard[:, 0]
 
     def _allreduce(self, value: Any, operation: MPI.Op) -> Any:
         result = np.array(value, order="C", ndmin=1, copy=True if self.size > 1 else None)
         if self.size > 1:
-            self.timeline.book_compute()
+            self._begin()
             for piece in _pieces(result):
                 self.comm.Allreduce(MPI.IN_PLACE, piece, operation)
-            self._book(self._tree_depth, 2 * result.nbytes)
+            self._end(self._tree_depth, 2 * result.nbytes)
         return result if np.ndim(value) else result.item()
 
-    def _book(self, messages: int, size: int) -> None:
+    def _begin(self) -> None:
+        self.timeline.book_compute()
+
+    def _end(self, messages: int, size: int) -> None:
         self.timeline.book_collective(messages, size)
         self._end_step()
 

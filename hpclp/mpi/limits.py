@@ -1,6 +1,7 @@
 """The memory and the cores that this process may use, which a container, a batch job or a login slice may limit."""
 
 import contextlib
+import functools
 import math
 import os
 import socket
@@ -14,6 +15,7 @@ from hpclp.mpi.launcher import usable_cores
 _PROCESS = Path("/proc/self")
 
 
+@functools.cache
 def machine_memory() -> int:
     """The bytes that the ranks on this machine may use together."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -27,6 +29,7 @@ def machine_memory() -> int:
     return min(limits)
 
 
+@functools.cache
 def cpu_quota() -> float:
     """A process may see every core of its machine, and be allowed the time of only this many."""
     quota = math.inf

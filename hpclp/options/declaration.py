@@ -6,6 +6,7 @@ An option is one key of a TypedDict. Type checkers read its type, and everything
 """
 
 import enum
+import functools
 import math
 import numbers
 import os
@@ -85,7 +86,7 @@ class Command:
     example: str
     """The arguments of a command line that `--help` shows."""
 
-    @property
+    @functools.cached_property
     def options(self) -> dict[str, Option]:
         return {name: get_args(annotated)[1] for name, annotated in self.keywords.__annotations__.items()}
 
