@@ -74,7 +74,7 @@ def test_the_limits_are_those_of_our_own_cgroup(tmp_path, monkeypatch, membershi
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(limits, "_PROCESS", tmp_path)
-    assert (limits.machine_memory(), limits.cpu_quota()) == (2**29, 3)
+    assert (limits.machine_memory.__wrapped__(), limits.cpu_quota.__wrapped__()) == (2**29, 3)
 
 
 FAILING = """

@@ -25,6 +25,7 @@ from hpclp.results.sink import Sink
 
 # The tables of these commands are short, so they stay in the result even when they go to a file.
 _SHORT_TABLES = ("datasets", "evaluate", "info", "reproduce", "split")
+_SHARE_FOR_STORE = 0.5
 
 
 class Call:
@@ -68,9 +69,11 @@ class Call:
         return graph
 
     def budget(self, graph: Graph) -> Budget:
-        return Budget.for_graph(
-            self.limit, self.ranks, graph.vertices, 2 * graph.edges, graph.names.size_beyond_integers
-        )
+        """What the graph leaves, with as much of its store as is not in the way."""
+        text = graph.names.size_beyond_integers
+        budget = Budget.for_graph(self.limit, self.ranks, graph.vertices, 2 * graph.edges, text, graph.column_bytes)
+        graph.store.trim(int(_SHARE_FOR_STORE * budget.spare))
+        return Budget(budget.limit, budget.spare - graph.store.size)
 
     def note_input(self, name: str, source: Any) -> None:
         """Records what rank 0 was given. Collective."""

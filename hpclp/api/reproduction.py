@@ -72,8 +72,8 @@ class _Jobs:
 
     def louvain_seconds(self) -> tuple[float, float]:
         def best(graph: Graph) -> float:
-            # The first run also loads the kernels.
-            runs = (communities(graph, pivots=1, **self._options) for _ in range(_TIMED_LOUVAIN_RUNS))
+            # The first run also loads the kernels. A copy of the graph keeps no communities from the run before.
+            runs = (communities(replace(graph), pivots=1, **self._options) for _ in range(_TIMED_LOUVAIN_RUNS))
             return min(run.seconds["louvain"] for run in runs)
 
         ranks = self._call.ranks

@@ -110,7 +110,7 @@ def training_of(call: Call, graph: Graph, settings: Settings, unseen: Sequence[s
     if call.has("communities"):
         with call.ranks.phase("read"):
             labels = _given_labels(call, graph, unseen)
-    return Training(graph, replace(settings, labels=labels), call.budget(graph))
+    return Training(graph, replace(settings, labels=labels), call.budget(graph), graph.store)
 
 
 def prepare_scorers(

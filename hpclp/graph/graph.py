@@ -1,6 +1,8 @@
 """The graph: simple, of any kind, and spread over the ranks."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,36 @@ from hpclp.graph.pairs import PairSpace
 from hpclp.graph.partition import Partition
 from hpclp.graph.rows import Lists, Rows, has_entry
 from hpclp.mpi.communicator import Ranks
+
+
+class Store:
+    """What jobs have derived from a graph, for a later call with the same parameters. All ranks keep the same items."""
+
+    def __init__(self) -> None:
+        self._items: dict[Hashable, tuple[Any, int]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, ()
+
+    @property
+    def size(self) -> int:
+        """In bytes, on the rank that holds the most."""
+        return sum(size for _, size in self._items.values())
+
+    def get(self, key: Hashable) -> Any:
+        """The item, which then counts as the latest, or None."""
+        if key not in self._items:
+            return None
+        self._items[key] = self._items.pop(key)
+        return self._items[key][0]
+
+    def put(self, key: Hashable, value: Any, size: int) -> None:
+        self._items[key] = value, size
+
+    def trim(self, limit: int) -> None:
+        """Drops the items that were used longest ago, until the rest take at most `limit` bytes."""
+        while self._items and self.size > limit:
+            del self._items[next(iter(self._items))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +70,7 @@ class Graph:
     """In a graph with times, the rows as they were read, with an edge for each. Splits by time and decay need them."""
     turned_down: "Graph | None" = None
     """The pairs that `where` turned down, on the same partition."""
+    store: Store = field(default_factory=Store, init=False)
 
     def __repr__(self) -> str:
         return f"<hpclp.Graph {self.origin.name!r}: {self.vertices:,} vertices, {self.edges:,} edges>"
@@ -74,6 +107,12 @@ class Graph:
     @property
     def all_lists(self) -> tuple[Lists, ...]:
         return (self.outgoing, self.incoming) if self.directed else (self.outgoing,)
+
+    @property
+    def column_bytes(self) -> int:
+        """What the weights, the times and the records take on all the ranks together."""
+        records = 2 * self.records.edges * self.records.outgoing.bytes_per_entry if self.records else 0
+        return records + 2 * self.edges * sum(values.itemsize for values in self.outgoing.columns.values())
 
     def degrees(self) -> Array:
         """Of the own vertices. With directions, arcs count both in and out."""

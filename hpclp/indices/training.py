@@ -1,6 +1,8 @@
 """The graph that scores may look at, and what is derived from it. Nothing here can see a hidden edge."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,9 +13,11 @@ from hpclp.community.layout import Layout, by_community
 from hpclp.community.louvain import louvain
 from hpclp.engine.supersteps import score_pairs
 from hpclp.engine.two_hop import Channels, TwoHopWalk
-from hpclp.graph.graph import Graph
+from hpclp.graph.graph import Graph, Store
 from hpclp.graph.kinds import reweighted, undirected, with_columns
 from hpclp.mpi.memory import Budget
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,11 @@ class Settings:
 class Training:
     """All methods are collective. What they derive stays in an attribute, so that the indices can share it."""
 
-    def __init__(self, graph: Graph, settings: Settings, budget: Budget) -> None:
+    def __init__(self, graph: Graph, settings: Settings, budget: Budget, store: Store | None = None) -> None:
+        """With the `store` of a user's graph, what is costly to derive also serves that user's later calls."""
         self.graph, self.settings, self.budget = graph, settings, budget
+        self._store = store if settings.labels is None else None
+        self._weighting: tuple[float, float | None] = (1.0, None)
         self.labels: Array | None = None
         """The community of every vertex, if an index has asked for them."""
         self.leaders: Leaders | None = None
@@ -43,12 +50,27 @@ class Training:
         """The same settings on other edges."""
         return Training(graph, self.settings, self.budget)
 
+    def recall(self, key: Hashable, derive: Callable[[], Value], size_of: Callable[[Value], int]) -> Value:
+        """What an earlier call derived under this key, the same seed, ρ and weights, or else `derive()`.
+
+        `size_of` gives the bytes that the value takes on this rank. It should not refer to the graph or the budget.
+        """
+        if self._store is None:
+            return derive()
+        key = key, self.settings.seed, self.settings.rho, self._weighting
+        if (value := self._store.get(key)) is None:
+            value = derive()
+            self._store.put(key, value, self.graph.ranks.max(size_of(value)))
+        return value
+
     def with_weights(self, power: float, half_life: float | None) -> "Training":
         """The training graph with its weights decayed and raised to a power. Only the latest is kept."""
         if not self.graph.weighted and half_life is None:
             return self
         if (power, half_life) not in self._reweighted:
-            self._reweighted = {(power, half_life): self.on(reweighted(self.graph, power, half_life))}
+            changed = Training(reweighted(self.graph, power, half_life), self.settings, self.budget, self._store)
+            changed._weighting = power, half_life
+            self._reweighted = {(power, half_life): changed}
         return self._reweighted[power, half_life]
 
     def drop_directions(self) -> Graph:
@@ -65,7 +87,8 @@ class Training:
             self.labels = self.settings.labels
         if self.labels is None:
             with self.graph.ranks.phase("louvain"):
-                self.labels = louvain(self.drop_directions(), self.settings.rho, self.settings.seed)
+                rho, seed = self.settings.rho, self.settings.seed
+                self.labels = self.recall("labels", lambda: louvain(self.drop_directions(), rho, seed), _bytes_of)
         return self.labels
 
     def lay_out_by_community(self) -> Layout:
@@ -84,9 +107,14 @@ class Training:
 
     def find_leaders(self) -> Leaders:
         if self.leaders is None:
-            layout, settings = self.lay_out_by_community(), self.settings
+            partition, pivots, seed = self.graph.partition, self.settings.pivots, self.settings.seed
+            self.find_communities()
             with self.graph.ranks.phase("centrality"):
-                self.leaders = find_leaders(self.graph.partition, layout, settings.pivots, settings.seed, self.budget)
+                self.leaders = self.recall(
+                    ("leaders", pivots),
+                    lambda: find_leaders(partition, self.lay_out_by_community(), pivots, seed, self.budget),
+                    lambda leaders: 2 * leaders.vertex.nbytes,
+                )
         return self.leaders
 
     def count_triangles(self, rows: Array | None = None) -> Array:
@@ -99,7 +127,9 @@ class Training:
         graph = self.drop_directions_and_weights()
         with graph.ranks.phase("triangles"):
             if rows is None:
-                self._triangles = self.count_common_neighbours(graph.arcs()).astype(VERTEX)
+                self._triangles = self.recall(
+                    "triangles", lambda: self.count_common_neighbours(graph.arcs()).astype(VERTEX), _bytes_of
+                )
                 return self._triangles
             is_wanted = np.zeros(graph.rows.height, bool)
             is_wanted[rows] = True
@@ -118,6 +148,10 @@ class Training:
         counts = np.empty((1, len(pairs)))
         score_pairs(counting_walk(self.drop_directions_and_weights()), pairs, counts, self.budget)
         return counts[0]
+
+
+def _bytes_of(values: Array) -> int:
+    return values.nbytes
 
 
 def counting_walk(graph: Graph) -> TwoHopWalk:

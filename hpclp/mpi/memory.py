@@ -17,6 +17,7 @@ MEBIBYTE = 2**20
 RUNTIME_BYTES = 240 * MEBIBYTE  # Python, the libraries and the compiled kernels
 BYTES_PER_VERTEX = 32  # of the whole graph, once on a node: names, and the tables of Louvain and the components
 BYTES_PER_OWN_ARC = 48  # the graph, a split of it, and the temporaries of building them
+_COPIES_OF_COLUMNS = 5  # as read, in a split, reweighted, by community, and on their way to another rank
 LEAST_SPARE_BYTES = 4 * MEBIBYTE
 
 _DEFAULT_SHARE = 0.75
@@ -38,10 +39,13 @@ class Budget:
     _reservations: int = 0
 
     @classmethod
-    def for_graph(cls, limit: int, ranks: Ranks, vertices: int, arcs: int, text: int = 0) -> "Budget":
-        """What a graph leaves whose names take `text` bytes. One that does not fit is refused, with what would do."""
+    def for_graph(cls, limit: int, ranks: Ranks, vertices: int, arcs: int, text: int = 0, columns: int = 0) -> "Budget":
+        """What a graph leaves whose names take `text` bytes, and whose weights and times take `columns`.
+
+        One that does not fit is refused, with what would do.
+        """
         fixed = RUNTIME_BYTES + BYTES_PER_VERTEX * vertices // ranks.smallest_node + text
-        partitioned = BYTES_PER_OWN_ARC * arcs
+        partitioned = BYTES_PER_OWN_ARC * arcs + _COPIES_OF_COLUMNS * columns
         spare = limit - fixed - partitioned // ranks.size
         if spare < LEAST_SPARE_BYTES:
             cure = f"Give --memory {size_text(limit - spare + LEAST_SPARE_BYTES)} or more"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from hpclp.api import call
 from hpclp.engine import pruning, rounds
 from hpclp.evaluation import evaluate
 from hpclp.mpi import memory
@@ -37,6 +38,12 @@ def default_node_size(monkeypatch):
     if size := int(os.environ.get("TESTED_NODE_SIZE", "0")):
         form_nodes = Ranks.form_nodes
         monkeypatch.setattr(Ranks, "form_nodes", lambda ranks, most: form_nodes(ranks, most or size))
+
+
+@pytest.fixture(autouse=True)
+def nothing_kept(monkeypatch):
+    """A second call on a Graph has to derive everything again, or comparing it with the first would prove nothing."""
+    monkeypatch.setattr(call, "_SHARE_FOR_STORE", -1)
 
 
 @pytest.fixture

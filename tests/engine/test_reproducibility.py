@@ -8,10 +8,12 @@ import pytest
 from mpi4py import MPI
 
 import hpclp
+from hpclp.api import call
 from hpclp.base import defaults
 from hpclp.community import louvain
 from hpclp.engine import supersteps
 from hpclp.evaluation import evaluate
+from hpclp.indices import training
 from hpclp.mpi import collectives
 from support import assert_same_table, edges, table
 
@@ -96,3 +98,16 @@ def test_the_splits_of_small_graphs_run_side_by_side(monkeypatch):
     assert_same_table(found.groups["splits"], expected.groups["splits"])
     assert set(worlds) == {1}
     assert len(worlds) <= -(-6 // MPI.COMM_WORLD.size)
+
+
+def test_a_graph_keeps_its_communities_for_the_same_parameters(monkeypatch, tight_memory):
+    runs, run = [], training.louvain
+    monkeypatch.setattr(call, "_SHARE_FOR_STORE", 0.01)
+    monkeypatch.setattr(training, "louvain", lambda *arguments: runs.append(arguments[1:]) or run(*arguments))
+    graph, query = hpclp.read(CLUSTERED), partial(hpclp.predict, index="ra-cc", per_vertex=3, vertices=[5])
+    first = table(query(graph))
+    assert_same_table(table(query(graph)), first)
+    assert len(runs) == 1
+    assert_same_table(table(query(graph, seed=1, pivots=2)), table(query(CLUSTERED, seed=1, pivots=2)))
+    assert_same_table(table(query(graph, memory=tight_memory(graph, 220_000))), first)
+    assert runs == [(0.01, 0), (0.01, 1), (0.01, 1), (0.01, 0)]
