@@ -103,6 +103,11 @@ class CellFormat:
         _refuse_cells(cells, (weights < 0) & is_edge, "--weight needs numbers that are not negative", cure)
         return weights
 
+    def scores(self, cells: "pl.Series") -> Array:
+        scores = self.numbers(cells).cast(float).to_numpy()
+        _refuse_cells(cells, ~np.isfinite(scores), "--scores needs a finite number in every row", "Leave such rows out")
+        return scores
+
     def typed(self, cells: "pl.Series", cell_type: CellType, title: str) -> "pl.Series":
         """For `where`. A cell without a value is null as a number or a date, and so meets no comparison."""
         if cell_type == "text":

@@ -105,7 +105,7 @@ class Selection:
 
     ends: tuple[int, ...]
     others: dict[str, int]
-    """Those of `time`, `weight`, `label` and `side` that there are."""
+    """Those of `time`, `weight`, `score`, `label` and `side` that there are."""
     condition: Condition | None
     spelling: CellFormat
     evidence: Evidence
@@ -135,6 +135,13 @@ class Selection:
             raise InputError("--columns names one column twice")
         if not ends:
             ends, evidence = _choose_ends(titles, width, sample, request, set(others.values()))
+        if request.has_scores:
+            later = [plain.index("score")] if "score" in plain else range(max(ends) + 1, width)
+            if len(later) != 1:
+                raise InputError(
+                    "--scores needs the columns source, target and score. Give them these titles, or keep only those"
+                )
+            others["score"] = later[0]
 
         used = {*ends, *others.values(), *(at for at, _, _ in (condition.inputs.values() if condition else ()))}
         if request.lists_edges and "label" in plain and plain.index("label") not in used:
@@ -179,6 +186,8 @@ class Selection:
             columns["time"] = self.spelling.times(cells_at(others["time"]), is_edge)
         if "weight" in others:
             columns["weight"] = self.spelling.weights(cells_at(others["weight"]), is_edge)
+        if "score" in others:
+            columns["score"] = self.spelling.scores(cells_at(others["score"]))
         return EdgeTable(tuple(ends), columns, self.evidence)
 
 

@@ -63,7 +63,8 @@ def _reading(path: Path, ranks: Ranks) -> Iterator[None]:
 
 def _side_rows(root: h5py.File, rows: slice, names: NameColumn | None, request: Request) -> EdgeTable:
     if names is None:
-        titles = [title for title in (*request.wanted, "side") if title in root["table"]]
+        wanted = (*request.wanted, "score" if request.has_scores else "side")
+        titles = [title for title in wanted if title in root["table"]]
         return of_columns(titles, [_rows(root["table"][title], rows) for title in titles], request)
     return of_columns(PAIR, [names[ends] for ends in _checked(root["edges"][rows], len(names)).T], request)
 

@@ -49,7 +49,7 @@ class EdgeTable:
 
     ends: tuple[NameColumn, ...]
     columns: Columns = field(default_factory=dict)
-    """Any of `time`, `weight`, `kept` (by `where`), `label` (true for an edge) and `side` (0 for the left)."""
+    """Any of `time`, `weight`, `score`, `kept` (by `where`), `label` (true for an edge) and `side` (0 for the left)."""
     evidence: Evidence = field(default_factory=Evidence)
     vertices: tuple[NameColumn, NameColumn] = field(default_factory=lambda: (no_names(), no_names()))
     """Declared vertices, which may be isolated. The second column is for those of the right side."""

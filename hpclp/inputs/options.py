@@ -77,6 +77,8 @@ class Request:
     """The graph that a side file, such as PAIRS, refers to."""
     lists_edges: bool = True
     """Whether the rows are edges or non-edges. An unknown name then becomes a vertex, and a `label` column counts."""
+    has_scores: bool = False
+    """Whether each row also has a model's score."""
 
     def cure(self, for_graph: str, for_side_file: str) -> str:
         """The reading options apply to the graph alone, so they cannot cure a side file."""

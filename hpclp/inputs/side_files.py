@@ -47,6 +47,13 @@ def read_pairs(source: Any, graph: Graph, role: str, skip_unknown: bool = False,
     return pairs
 
 
+def read_scores(source: Any, graph: Graph, role: str, limit: int) -> Iterator[tuple[EdgeTable, list[Array]]]:
+    """Blocks of rows with a column `score`, and their ends as vertices or UNKNOWN. The source is opened at once."""
+    options = ReadOptions(format="edges", two_mode=bool(graph.names.left), directed=graph.directed)
+    blocks = open_source(source, graph.ranks, Request(options, PAIR, limit, graph, lists_edges=False, has_scores=True))
+    return _looked_up(blocks, graph, role)
+
+
 def read_vertices(
     source: Any, graph: Graph, skip_unknown: bool = False, side: int = 0, role: str = "--vertices"
 ) -> Array:

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import hpclp
 from hpclp.inputs import converted, parquet
 from hpclp.inputs import edge_lists as reader
-from hpclp.inputs.side_files import read_pairs
+from hpclp.inputs.side_files import read_pairs, read_scores
 from reading import edge_set, names, refusal, undirected
 from support import WORLD, table
 
@@ -347,6 +347,16 @@ def test_side_files_in_blocks_keep_their_order(folder, monkeypatch):
     for name in ("pairs.parquet", "pairs.h5", "parts"):
         blocks = read_pairs(folder.path / name, graph, "PAIRS").blocks(999)
         np.testing.assert_array_equal(np.concatenate(list(map(graph.ranks.concatenate, blocks))), pairs)
+
+
+def test_a_model_s_scores_come_with_their_pairs(folder):
+    graph = hpclp.read("karate")
+    for text in ("0 9 0.5\n2 99 -3\n", "score,source,target,rank\n0.5,0,9,1\n-3,2,99,2\n"):
+        blocks = read_scores(folder.file(text), graph, "--scores", 2**40)
+        rows = [graph.ranks.concatenate(np.column_stack([*ends, block.columns["score"]])) for block, ends in blocks]
+        assert np.concatenate(rows).tolist() == [[0, 9, 0.5], [2, -1, -3]]
+    assert "source, target and score" in refusal(read_scores, folder.file("0 9\n"), graph, "--scores", 2**40)
+    assert "line 2" in refusal(list, read_scores(folder.file("0 9 1\n2 5 nan\n"), graph, "--scores", 2**40))
 
 
 def test_unknown_names_are_listed_at_once_or_skipped(folder):
