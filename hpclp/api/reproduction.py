@@ -1,6 +1,7 @@
 """The tables and figures of the two papers, ours beside theirs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np

@@ -89,8 +89,6 @@ class _Wanted(NamedTuple):
     keep: int
     """How many to report for each source, or 0 for all that reach the threshold."""
     keeps_ties: bool
-    bounds_sources: bool
-    """Whether to skip a source whose own bound is under the threshold, which pays while that is still rising."""
 
 
 class _Hubs(NamedTuple):
@@ -133,7 +131,6 @@ class PrunedWalk(TwoHopWalk):
     formula: Callable[..., float] | None
     """A kernel from the sum, k(x), k(y) and that count to the score."""
     paths_in_graph: float
-    bounds_sources: bool = False
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
         paths, slots, bounds = self.paths(around, "last"), around.size, self.bounds(around)
@@ -152,7 +149,7 @@ class PrunedWalk(TwoHopWalk):
         enough = BATCH if keep else BATCH // 8  # short batches let the threshold rise
 
         def walk(start: int, threshold: int) -> tuple[int, Candidates, Array]:
-            wanted = _Wanted(threshold, keep, keeps_ties, self.bounds_sources and bounds.hold)
+            wanted = _Wanted(threshold, keep, keeps_ties)
             stop, filled = _walk_best(state, wanted, enough, start)
             return stop, Candidates(out.source[:filled], out.target[:filled], are_best=True), out.score[:filled]
 
@@ -195,7 +192,7 @@ def search_above_threshold(walk: PrunedWalk, query: Query, position: int, reduce
 
     if isinstance(reducer, Top):
         sample, sampled = reducer.for_sample(1 / _SAMPLED), replace(query, sources=query.sources[::_SAMPLED].copy())
-        search(replace(walk, bounds_sources=True), sampled, {position: sample}, budget)
+        search(walk, sampled, {position: sample}, budget)
         reducer.estimate_threshold(sample)
         search_the_rest()
         if not reducer.retract_estimate():
@@ -233,19 +230,14 @@ def _greatest_term(paths: Paths, bounds: _Bounds, source: int, middles: Array, w
     return term
 
 
-@inlined
-def _bound_of_vertex(paths: Paths, bounds: _Bounds, slot: int, rows: Rows, weights: Array, row: int) -> int:
-    total = largest = 0.0
-    for arc in entries_of(rows, row):
-        most = _greatest_term(paths, bounds, slot, rows.indices, weights, arc)
-        total, largest = total + most, max(largest, most)
-    return _upper_bound(bounds, total, largest, length_of(rows, row), float(length_of(rows, row)))
-
-
 @kernel
 def _bound_vertices(slots: Array, rows: Rows, weights: Array, paths: Paths, bounds: _Bounds, keys: Array) -> None:
     for row in range(len(slots)):
-        keys[row] = _bound_of_vertex(paths, bounds, slots[row], rows, weights, row)
+        total = largest = 0.0
+        for arc in entries_of(rows, row):
+            most = _greatest_term(paths, bounds, slots[row], rows.indices, weights, arc)
+            total, largest = total + most, max(largest, most)
+        keys[row] = _upper_bound(bounds, total, largest, length_of(rows, row), float(length_of(rows, row)))
 
 
 @inlined
@@ -266,12 +258,6 @@ def _walk_best(state: _Search, wanted: _Wanted, enough: int, start: int) -> tupl
     for position in range(start, len(sources.slots)):
         if filled >= enough or effort >= 256 * enough:
             return position, filled
-        source, first_hop, weights = sources.slots[position], sources.first_hop, sources.first_weights
-        if (
-            wanted.bounds_sources
-            and _bound_of_vertex(paths, state.bounds, source, first_hop, weights, position) < wanted.threshold
-        ):
-            continue
         if wanted.keep:
             mark_ignored(sources, position, sums[:, 0], -np.inf)
         if _has_paths_to_most_slots(state, wanted, position):
@@ -285,7 +271,7 @@ def _walk_best(state: _Search, wanted: _Wanted, enough: int, start: int) -> tupl
         for channel in range(len(paths.central) if wanted.keep else 0):
             mark_ignored(sources, position, sums[:, channel], 0.0)
         for column in range(u64(filled), u64(filled + size)):
-            out.source[column] = source
+            out.source[column] = sources.slots[position]
         filled, effort = filled + size, effort + seen
     return len(sources.slots), filled
 
@@ -432,9 +418,8 @@ def _select(
     lookups = hubs.paths[first] // state.costs.paths_per_lookup if first < count else 0
     size, last_kept = 0, u32(_NO_VERTEX)
     for block in range(start, stop, BLOCK):
-        hopeful = first_bits(stop - block)
-        if stop > BLOCK // 4:  # a block that was only just written is slow to load
-            hopeful &= above(targets.total, block, score_below(threshold) * sum_per_score - to_come)
+        least = score_below(threshold) * sum_per_score - to_come
+        hopeful = first_bits(stop - block) & above(targets.total, block, least)
         while hopeful:
             row = u64(block) + lowest_bit(hopeful)
             hopeful &= hopeful - u64(1)
