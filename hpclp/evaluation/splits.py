@@ -65,6 +65,8 @@ class Split:
         if settings.labels is not None and self.vertices is not None:
             labels = np.unique(settings.labels[self.vertices], return_inverse=True)[1].astype(VERTEX)
             settings = replace(settings, labels=labels)
+        if settings.attributes is not None and self.vertices is not None:
+            settings = replace(settings, attributes=settings.attributes.only(self.vertices))
         return Training(self.train, settings, whole.budget)
 
 

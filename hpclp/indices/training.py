@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from hpclp.community.layout import Layout, by_community
 from hpclp.community.louvain import louvain
 from hpclp.engine.supersteps import score_pairs
 from hpclp.engine.two_hop import Channels, TwoHopWalk
+from hpclp.graph.attributes import Attributes
 from hpclp.graph.graph import Graph, Store
 from hpclp.graph.kinds import reweighted, undirected, with_columns
 from hpclp.mpi.memory import Budget
@@ -28,6 +29,9 @@ class Settings:
     max_degree: int | None = None
     labels: Array | None = None
     """A community for every vertex, to use instead of Louvain's."""
+    attributes: Attributes | None = None
+    model: Any = None
+    """A fitted `stack`, to use instead of learning one."""
 
 
 class Training:

@@ -38,7 +38,7 @@ _MOST_UNKNOWN_NAMES = 100_000
 
 def read_pairs(source: Any, graph: Graph, role: str, skip_unknown: bool = False, limit: int = _NO_LIMIT) -> PairFile:
     """The pairs in their order. `role` names them in errors, and `limit` is the memory that a rank may use."""
-    pairs, unknown = PairFile(graph.ranks), _UnknownNames(_MOST_UNKNOWN_NAMES)
+    pairs, unknown = PairFile(graph.ranks), UnknownNames(_MOST_UNKNOWN_NAMES)
     for table, found in _looked_up(_open(source, graph, PAIR, limit), graph, role):
         unknown.add(table.ends, found)
         share = np.column_stack(found)
@@ -58,12 +58,12 @@ def read_vertices(
     source: Any, graph: Graph, skip_unknown: bool = False, side: int = 0, role: str = "--vertices"
 ) -> Array:
     """The listed vertices, sorted, on every rank. In a two-mode graph they are on the `side`, 0 for the left."""
-    is_listed, unknown = np.zeros(graph.vertices, bool), _UnknownNames(_MOST_UNKNOWN_NAMES)
+    is_listed, unknown = np.zeros(graph.vertices, bool), UnknownNames(_MOST_UNKNOWN_NAMES)
     for table in _open(source, graph, VERTEX_ONLY)():
         (names,) = table.ends
         if "side" in table.columns:
             names = names[np.flatnonzero(table.columns["side"] == side)]
-        found = _find(graph, names, side)
+        found = find_vertices(graph, names, side)
         unknown.add([names], [found])
         is_listed[found[found != UNKNOWN]] = True
     unknown.report(graph, role, skip_unknown, f"the {SIDES[side]} side" if graph.names.left else "the graph")
@@ -86,7 +86,7 @@ def read_probe_and_negatives(
             "the given pairs name no vertex of the graph, whose names are such as "
             f"{listing(graph.names.at(np.arange(min(graph.vertices, 3))).tolist())}. Name them alike in both"
         )
-    larger = _with_vertices(graph, unknown)
+    larger = with_vertices(graph, unknown)
     warn(
         graph.ranks,
         f"{' and '.join(f'--{role}' for role in sources)}: {larger.vertices - graph.vertices:,} of the vertices are "
@@ -105,9 +105,9 @@ def read_labels(source: Any, graph: Graph, hides_edges: bool = False) -> Array:
             "on, so it may have seen the probe. Save the training graph's communities as .h5, or leave the option out"
         )
     names, communities = table.ends
-    found = _find(graph, names, 0)
+    found = find_vertices(graph, names, 0)
     if graph.names.left:
-        on_right = _find(graph, names, 1)
+        on_right = find_vertices(graph, names, 1)
         with ranks.agreed():
             if "side" not in table.columns and len(both := np.flatnonzero((found != UNKNOWN) & (on_right != UNKNOWN))):
                 raise InputError(
@@ -133,7 +133,7 @@ def read_labels(source: Any, graph: Graph, hides_edges: bool = False) -> Array:
     return by_falling_size(smallest[label].astype(VERTEX), ranks.node)
 
 
-class _UnknownNames:
+class UnknownNames:
     """The names in this rank's rows that the graph lacks, for each column."""
 
     def __init__(self, most: int = _NO_LIMIT) -> None:
@@ -174,7 +174,7 @@ def _open(
     return open_source(source, graph.ranks, Request(options, wanted, limit, graph, lists_edges))
 
 
-def _find(graph: Graph, names: NameColumn, side: int) -> Array:
+def find_vertices(graph: Graph, names: NameColumn, side: int) -> Array:
     """The vertex of each name, or UNKNOWN. In a two-mode graph, `left:1` is another way to write the left side's 1."""
     table = graph.names.sides[side]
     found = find_names(table, names)
@@ -187,9 +187,11 @@ def _looked_up(blocks: Blocks, graph: Graph, role: str) -> Iterator[tuple[EdgeTa
     """Each block with its ends as vertices. Pairs whose sides are in the wrong order are refused."""
     misplaced, fits_reversed = None, True
     for table in blocks():
-        found = [_find(graph, names, side) for side, names in enumerate(table.ends)]
+        found = [find_vertices(graph, names, side) for side, names in enumerate(table.ends)]
         if graph.names.left:
-            across = np.array([_find(graph, names, 1 - side) != UNKNOWN for side, names in enumerate(table.ends)])
+            across = np.array(
+                [find_vertices(graph, names, 1 - side) != UNKNOWN for side, names in enumerate(table.ends)]
+            )
             fits_reversed &= bool(across.all())
             for row in np.flatnonzero((across & (np.array(found) == UNKNOWN)).any(axis=0))[:1].tolist():
                 misplaced = misplaced or [as_list(names[row : row + 1])[0] for names in table.ends]
@@ -204,9 +206,9 @@ def _looked_up(blocks: Blocks, graph: Graph, role: str) -> Iterator[tuple[EdgeTa
             )
 
 
-def _read_lists(opened: Mapping[str, Blocks], graph: Graph) -> tuple[dict[str, PairFile], _UnknownNames]:
+def _read_lists(opened: Mapping[str, Blocks], graph: Graph) -> tuple[dict[str, PairFile], UnknownNames]:
     """The lists are of no use if there are unknown names."""
-    lists, unknown = {role: PairFile(graph.ranks) for role in ("probe", "negatives")}, _UnknownNames()
+    lists, unknown = {role: PairFile(graph.ranks) for role in ("probe", "negatives")}, UnknownNames()
     for role, blocks in opened.items():
         for table, found in _looked_up(blocks, graph, f"--{role}"):
             unknown.add(table.ends, found)
@@ -225,7 +227,7 @@ def _read_lists(opened: Mapping[str, Blocks], graph: Graph) -> tuple[dict[str, P
     return {role: pairs for role, pairs in lists.items() if role in opened or len(pairs)}, unknown
 
 
-def _with_vertices(graph: Graph, unknown: _UnknownNames) -> Graph:
+def with_vertices(graph: Graph, unknown: UnknownNames) -> Graph:
     ranks, added = graph.ranks, list(map(joined_names, unknown.pieces))
     for side, names in enumerate(added):
         if type_of(names) == TEXT and graph.names.left:
