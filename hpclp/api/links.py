@@ -25,8 +25,8 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
     """The likeliest missing links as `source`, `target` and `score`, best first.
 
     They are the `top` best of the graph (100 by default), or the `per_vertex` best of each vertex or of the listed
-    `vertices`. Edges, loops, pairs that score 0 and the pairs of `exclude` are never offered. `explain` adds each
-    link's `common_neighbours`, their number `common`, and the communities of its ends.
+    `vertices`. Edges, loops, pairs that score 0 and the pairs of `exclude` are never offered. `explain` adds what
+    made each link's score, such as the list of its `common_neighbours` or of its `strongest_paths`.
     """
     with running(PREDICT, graph, options) as call:
         top, per_vertex = call.options["top"], call.options["per_vertex"]
@@ -68,7 +68,7 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
 def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
     """The given pairs in their order, as `source`, `target` and a column per index. A pair may be an edge.
 
-    `pairs` is an (m, 2) array, a data frame, any iterable of pairs, or a file.
+    `pairs` is an (m, 2) array, a data frame, any iterable of pairs, or a file. `explain` is as in `predict`.
     """
     with running(SCORE, graph, options) as call:
         indices_of(call, defaults.INDEX)
@@ -79,7 +79,7 @@ def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
             call.note_input("pairs", pairs)
             given = read_pairs(pairs, graph, "PAIRS", call.options["missing"] == "skip", call.limit)
         scorers, variants = prepare_scorers(call, training, indices, values)
-        score_pairs(scorers, variants, given, call.emit)
+        score_pairs(scorers, variants, given, call.emit, call.options["explain"])
         note_details(call, scorers[0].training, scorers)
         return call.finish(about_graph(graph))
 

@@ -18,6 +18,7 @@ from hpclp.engine.query import UNNAMED, Query, Reducer
 from hpclp.engine.rank_counts import RankCounts
 from hpclp.engine.walk import BATCH
 from hpclp.graph.graph import Graph
+from hpclp.graph.halo import values_at
 from hpclp.graph.rows import Lists
 from hpclp.indices.index import WalkScorer, index_of
 
@@ -43,6 +44,15 @@ class DegreeScorer(WalkScorer):
             formula = self.variants[position].index.formula
             scores = partial(_scores, position, formula)
             yield [position], DegreeWalk(graph, {"first": Lists(graph.rows)}, vertices, scores, formula)
+
+    def explain(self, pairs: Array) -> dict[str, Any]:
+        graph = self.training.graph
+        return {
+            name: values_at(graph.partition, lists.weight_sums(), np.ascontiguousarray(ends))
+            for name, lists, ends in zip(
+                ("source_degree", "target_degree"), (graph.outgoing, graph.incoming), pairs.T, strict=True
+            )
+        }
 
     def search(self, query: Query, reducers: Mapping[int, Reducer]) -> None:
         for (position,), walk in self.walks(list(reducers), query):

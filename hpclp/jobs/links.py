@@ -1,6 +1,6 @@
 """The likeliest missing links, overall or for each vertex, and the scores of given pairs. All is collective."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,8 @@ from hpclp.indices.index import Scorer, Variant
 from hpclp.jobs.explain import explain_links
 from hpclp.jobs.output import BYTES_PER_CELL, WRITTEN_ROWS, Emit, rows_per_piece
 from hpclp.mpi.progress import note, warn
+
+_NO_REASONS: Iterable[tuple[slice, Columns]] = [(slice(None), {})]
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,8 @@ class LinkTable:
             columns: Columns = {"score": scores}
             if self.turned_down is not None:
                 columns["in_file"] = self.turned_down.has_edges(np.column_stack([sources, targets]))
-            for span, reasons in explain_links(scorer, sources, targets) if self.explains else [(slice(None), {})]:
-                ends = {"source": graph.names.column(sources[span]), "target": graph.names.column(targets[span])}
-                self.emit(ends | {name: values[span] for name, values in columns.items()} | reasons)
+            reasons = explain_links([scorer], scorer.variants, sources, targets) if self.explains else _NO_REASONS
+            _emit_pairs(graph, sources, targets, columns, reasons, self.emit)
 
 
 def never_offered(graph: Graph, excluded: Graph | None) -> Graph | None:
@@ -87,7 +88,9 @@ def predict_per_vertex(scorer: Scorer, count: int, query: Query, listed: Array |
         warn(graph.ranks, f"No prediction for {names}: every pair that is not yet linked scores 0.")
 
 
-def score_pairs(scorers: Sequence[Scorer], variants: Sequence[Variant], pairs: PairFile, emit: Emit) -> None:
+def score_pairs(
+    scorers: Sequence[Scorer], variants: Sequence[Variant], pairs: PairFile, emit: Emit, explains: bool = False
+) -> None:
     """The table has a column per variant, in the order of `variants`."""
     graph, budget, columns = scorers[0].training.graph, scorers[0].training.budget, 2 + len(variants)
     ranks, step = graph.ranks, rows_per_piece(budget, columns)
@@ -100,7 +103,8 @@ def score_pairs(scorers: Sequence[Scorer], variants: Sequence[Variant], pairs: P
             with ranks.phase("write"):
                 sources, targets = ranks.gather(share).T
                 gathered = {variant.index.name: ranks.gather(scores[variant]) for variant in variants}
-                emit({"source": graph.names.column(sources), "target": graph.names.column(targets), **gathered})
+                reasons = explain_links(scorers, variants, sources, targets) if explains else _NO_REASONS
+                _emit_pairs(graph, sources, targets, gathered, reasons, emit)
 
 
 def refuse_loops(graph: Graph, pairs: PairFile, most: int, role: str) -> None:
@@ -109,6 +113,14 @@ def refuse_loops(graph: Graph, pairs: PairFile, most: int, role: str) -> None:
     if len(vertices := distinct(graph.ranks.concatenate(np.concatenate([np.empty(0, VERTEX), *looped])))):
         names = listing(graph.names.at(vertices).tolist())
         raise InputError(f"{role} pairs {names} with itself. A pair must be two different vertices")
+
+
+def _emit_pairs(
+    graph: Graph, sources: Array, targets: Array, columns: Columns, reasons: Iterable[tuple[slice, Columns]], emit: Emit
+) -> None:
+    for span, more in reasons:
+        ends = {"source": graph.names.column(sources[span]), "target": graph.names.column(targets[span])}
+        emit(ends | {name: values[span] for name, values in columns.items()} | more)
 
 
 def _bytes_of_excluded(query: Query) -> int:

@@ -151,7 +151,8 @@ class IndexKeywords(TypedDict, total=False):
     ]
 
 
-class MissingKeywords(TypedDict, total=False):
+class PairKeywords(TypedDict, total=False):
+    explain: Annotated[bool, flag("Add what made each score, such as common neighbours or paths, and the communities.")]
     missing: Annotated[
         Literal["error", "skip"],
         Option("error|skip", "What to do with names that the graph lacks.", one_of("error", "skip"), default="error"),
@@ -186,7 +187,7 @@ class CommunitiesKeywords(LouvainKeywords, WeightKeywords, SeedKeywords, InfoKey
     """Louvain communities, with their centralities and leaders."""
 
 
-class PredictKeywords(SideKeywords, MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+class PredictKeywords(SideKeywords, PairKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """The likeliest missing links, best first.
 
     -o also takes a .graphml file, or DIR/ for Parquet parts that the ranks write themselves.
@@ -209,10 +210,9 @@ class PredictKeywords(SideKeywords, MissingKeywords, IndexKeywords, CommunitiesK
             shown_default=f"{DRAWN_LINKS}, and {MOST_DRAWN_LINKS:,} for .graphml",
         ),
     ]
-    explain: Annotated[bool, flag("Add each link's common neighbours and communities.")]
 
 
-class ScoreKeywords(MissingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
+class ScoreKeywords(PairKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """The scores of the given pairs, in their order."""
 
     index: Annotated[Indices | None, _index_option(defaults.INDEX)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
+from hpclp.base.list_column import ListColumn, packed
 from hpclp.graph.names import TextColumn
 from hpclp.results.files import FileWriter
 from hpclp.results.tables import as_strings, encodable
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
     from hpclp.results.result import Result
 
-FORMAT_VERSION = 1
+# Version 2 added columns of lists. A file without one is still written as version 1, which earlier releases read.
+FORMAT_VERSION = 2
 
 _LARGEST_CHUNK = 2**17  # rows
 # Names of up to this many bytes are padded to one length, which HDF5 writes many times faster.
@@ -42,11 +44,13 @@ class Hdf5Writer(FileWriter):
     def write_rows(self, rows: Columns) -> None:
         table = self._file["table"] if "table" in self._file else self._file.create_group("table", track_order=True)
         for name, values in rows.items():
-            extend_dataset(table, name, _storable(values), _LARGEST_CHUNK)
+            _extend_column(table, name, packed(values))
 
     def write_rest(self, result: "Result") -> None:
         attributes = self._file.attrs
-        attributes.update(format_version=FORMAT_VERSION, kind="result", version=result.version, command=result.command)
+        has_lists = any(isinstance(column, h5py.Group) for column in self._file.get("table", {}).values())
+        attributes["format_version"] = FORMAT_VERSION if has_lists else 1
+        attributes.update(kind="result", version=result.version, command=result.command)
         attributes.update(ranks=result.ranks, peak_memory=result.peak_memory)
         attributes.update({name: json.dumps(getattr(result, name)) for name in _RECORDS})
         # The records again as plain attributes, for readers that would rather not parse JSON.
@@ -60,6 +64,14 @@ class Hdf5Writer(FileWriter):
         for name, table in result.groups.items():
             _write_group(self._file, name, table)
         self._file.close()
+
+
+def _extend_column(table: h5py.Group, name: str, values: Any) -> None:
+    if isinstance(values, ListColumn):
+        for part, inner in (("lengths", values.lengths), ("items", values.items)):
+            _extend_column(table.require_group(name), part, inner)
+    else:
+        extend_dataset(table, name, _storable(values), _LARGEST_CHUNK)
 
 
 def extend_dataset(group: h5py.Group, name: str, values: Array, largest_chunk: int, **filters: Any) -> None:
@@ -145,4 +157,10 @@ def _without_nul(strings: list[str]) -> list[str]:
 
 
 def _read_group(group: h5py.Group) -> Columns:
-    return {name: (data.asstr() if h5py.check_string_dtype(data.dtype) else data)[()] for name, data in group.items()}
+    return {name: _read_column(data) for name, data in group.items()}
+
+
+def _read_column(data: h5py.Group | h5py.Dataset) -> Array:
+    if isinstance(data, h5py.Group):
+        return np.asarray(ListColumn(**_read_group(data)))
+    return (data.asstr() if h5py.check_string_dtype(data.dtype) else data)[()]

@@ -11,6 +11,7 @@ import numpy as np
 
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
+from hpclp.results.tables import json_text
 
 if TYPE_CHECKING:
     from hpclp.results.result import Result
@@ -79,9 +80,13 @@ def write_graphml(result: "Result", path: Path) -> None:
     for _, attributes in network.nodes(data=True):
         attributes["name"] = attributes["label"]
     for *_, attributes in (*network.nodes(data=True), *network.edges(data=True)):
-        attributes.update({name: _xml_text(x) for name, x in attributes.items() if not isinstance(x, int | float)})
+        attributes.update({name: _xml_value(x) for name, x in attributes.items() if not isinstance(x, int | float)})
     with path.open("wb") as file:
         nx.write_graphml_xml(nx.relabel_nodes(network, _xml_text), file, named_key_ids=True)
+
+
+def _xml_value(value: object) -> str:
+    return _xml_text(json_text(value) if isinstance(value, list) else value)
 
 
 def _xml_text(value: object) -> str:

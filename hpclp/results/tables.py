@@ -1,12 +1,16 @@
 """A table of NumPy columns in other forms: rows, a Polars frame, delimited text, aligned text and HTML."""
 
 import io
+import json
 import math
 from collections.abc import Callable
 from html import escape
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
+
 from hpclp.base.arrays import Array, Columns
+from hpclp.base.list_column import ListColumn, packed
 from hpclp.base.spreadsheets import FORMULA
 from hpclp.graph.names import TextColumn
 
@@ -47,16 +51,16 @@ def as_strings(column: Array) -> list[str]:
     return strings if all(map(str.isascii, strings)) else list(map(encodable, strings))
 
 
-def frame_of(table: Columns) -> "pl.DataFrame":
-    """The table with nulls for its empty cells."""
-    return _frame(table, _unchanged)
+def frame_of(table: Columns, keeps_lists: bool = True) -> "pl.DataFrame":
+    """The table with nulls for its empty cells. Unless it `keeps_lists`, they become JSON, which is unambiguous."""
+    return _frame(table, _unchanged, keeps_lists)
 
 
 def write_delimited(rows: Columns, file: IO[bytes], separator: str, header: bool) -> None:
     """Text stays text in a spreadsheet, and hpclp reads it back unchanged."""
     import polars as pl
 
-    frame = _frame(rows, _as_cells)
+    frame = _frame(rows, _as_cells, keeps_lists=False)
     frame.columns = _as_cells(pl.Series(frame.columns, dtype=pl.String)).to_list()
     frame.write_csv(file, separator=separator, include_header=header, quote_style="never")
 
@@ -67,17 +71,43 @@ def tab_separated(rows: Columns, header: bool) -> str:
     return text.getvalue().decode()
 
 
-def _frame(table: Columns, convert_text: Callable[["pl.Series"], "pl.Series"]) -> "pl.DataFrame":
+def _frame(table: Columns, convert_text: Callable[["pl.Series"], "pl.Series"], keeps_lists: bool) -> "pl.DataFrame":
     import polars as pl
 
-    def series(column: Array | TextColumn) -> pl.Series:
+    def series(column: Array | TextColumn | ListColumn) -> pl.Series:
+        if isinstance(column, ListColumn):
+            return _in_lists(column.lengths, series(column.items)) if keeps_lists else convert_text(_as_json(column))
         if isinstance(column, TextColumn):
             return column.converted(convert_text)
         if column.dtype == object:
             return convert_text(pl.Series(as_strings(column), dtype=pl.String))
         return pl.Series(column, nan_to_null=True)
 
-    return pl.DataFrame({name: series(column) for name, column in table.items()})
+    return pl.DataFrame({name: series(packed(column)) for name, column in table.items()})
+
+
+def _in_lists(lengths: Array, items: "pl.Series") -> "pl.Series":
+    import polars as pl
+
+    frame = pl.DataFrame({"row": np.repeat(np.arange(len(lengths)), lengths), "item": items})
+    filled = frame.set_sorted("row").group_by("row", maintain_order=True).agg("item")["item"]
+    return pl.concat([pl.Series([[]], dtype=filled.dtype), filled]).gather(np.cumsum(lengths > 0) * (lengths > 0))
+
+
+def _as_json(column: Array | ListColumn) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(column, ListColumn):
+        return "[" + _in_lists(column.lengths, _as_json(column.items)).list.join(",") + "]"
+    if column.dtype != object:
+        return pl.Series(column).cast(pl.String)
+    items = column.tolist()
+    text = {item: encodable(json_text(item)) for item in set(items)}
+    return pl.Series(list(map(text.__getitem__, items)), dtype=pl.String)
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
 def _unchanged(text: "pl.Series") -> "pl.Series":
@@ -100,6 +130,8 @@ def cell_text(value: Any, number_format: str = ".6g") -> str:
         return str(value).lower()
     if isinstance(value, float):
         return "" if math.isnan(value) else format(value, number_format)
+    if isinstance(value, list):
+        return f"[{', '.join(cell_text(item, number_format) for item in value)}]"
     return printable(value)
 
 

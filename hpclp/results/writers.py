@@ -112,7 +112,7 @@ class _ExcelWriter(FileWriter):
             )
 
     def write_rows(self, rows: Columns) -> None:
-        frame = frame_of(rows)
+        frame = frame_of(rows, keeps_lists=False)
         for row in itertools.chain([] if self._next_row else [frame.columns], frame.iter_rows()):
             for column, value in enumerate(row):
                 self._write_cell(column, value)

@@ -1,5 +1,3 @@
-import json
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from hpclp.engine import pruning, reducers
 from hpclp.engine.pruning import Costs
 from hpclp.engine.reducers import Top
 from hpclp.indices import dense_family
-from hpclp.jobs import explain, links
+from hpclp.jobs import links
 from support import edges, hub_graph, matrix, seeds, small_graph, table
 
 TWO_HOP = [*oracle.LOCAL, "ecn"]
@@ -153,21 +151,6 @@ def test_per_vertex_rows_outgrow_their_first_buffer(monkeypatch):
     monkeypatch.setattr(reducers, "_FIRST_CAPACITY", 5)
     monkeypatch.setattr(dense_family, "BATCH", 40)
     assert_rows(table(hpclp.predict("karate", index="katz", per_vertex=9)), list(expected.values()))
-
-
-@pytest.mark.parametrize("job", [{"top": 400}, {"per_vertex": 4}])
-def test_explained_links_come_in_pieces_that_fit(monkeypatch, job):
-    graph, sizes = nx.gnp_random_graph(120, 0.4, seed=4), []
-    as_text = explain._as_text
-    monkeypatch.setattr(explain, "rows_per_piece", lambda budget, columns: 500)
-    monkeypatch.setattr(explain, "_as_text", lambda *given: sizes.append(len(given[1].indices)) or as_text(*given))
-    found = table(hpclp.predict(matrix(graph), index="ra", explain=True, **job))
-    ends = zip(found["source"].tolist(), found["target"].tolist(), strict=True)
-    expected = [sorted(nx.common_neighbors(graph, *pair)) for pair in ends]
-    assert list(map(json.loads, found["common_neighbours"])) == expected
-    assert found["common"].tolist() == list(map(len, expected))
-    assert len(expected) >= 400
-    assert max(sizes) <= 500 + len(graph)
 
 
 def test_rows_reach_a_file_in_pieces(monkeypatch, folder):

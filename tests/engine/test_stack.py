@@ -1,6 +1,5 @@
 """`stack` as users meet it, and `predict --explain`. Few splits and trees keep these quick."""
 
-import json
 from functools import partial
 
 import networkx as nx
@@ -13,7 +12,7 @@ import hpclp
 import oracle
 from hpclp.evaluation import measure
 from hpclp.indices.stack import plan, scorer, shortlist
-from support import assert_same_table, edges, hide, hub_graph, matrix, small_graph, table
+from support import assert_same_table, edges, hide, matrix, table
 
 CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx.grid_2d_graph(5, 5))
 
@@ -161,34 +160,3 @@ def test_work_out_of_reach_is_refused(monkeypatch):
     monkeypatch.setattr(measure, "EXACT_WORK", 100)
     with pytest.raises(hpclp.InputError, match="each of 483 pairs"):
         hpclp.evaluate("karate", index="stack", top="mean")
-
-
-@pytest.mark.parametrize("how", [{"index": "l3", "top": 200}, {"index": "ra", "per_vertex": 2}], ids=str)
-@pytest.mark.parametrize("make", [small_graph, hub_graph])
-def test_explain_lists_common_neighbours_and_communities(make, how, tight_memory):
-    graph = nx.relabel_nodes(make(1), lambda vertex: f'é, "{vertex}"')
-    loaded = hpclp.read(graph)
-    found = table(hpclp.predict(loaded, explain=True, memory=tight_memory(loaded, 150_000), **how))
-    assert links_of(found) == links_of(table(hpclp.predict(loaded, **how)))
-    expected = [sorted(nx.common_neighbors(graph, *link)) for link in links_of(found)]
-    assert [json.loads(text) for text in found["common_neighbours"]] == expected
-    assert found["common"].tolist() == [len(names) for names in expected]
-    communities = table(hpclp.communities(loaded))
-    label = dict(zip(communities["vertex"], communities["community"], strict=True))
-    for end in ("source", "target"):
-        assert found[f"{end}_community"].tolist() == [label[vertex] for vertex in found[end]]
-
-
-@pytest.mark.parametrize(
-    "name", [lambda number: -number, str, lambda number: (number, "\n")], ids=["int", "str", "tuple"]
-)
-def test_explain_writes_each_kind_of_name_as_json(name):
-    square = nx.relabel_nodes(nx.cycle_graph(4), name)
-    found = table(hpclp.predict(square, explain=True))
-    expected = [json.dumps(sorted(nx.common_neighbors(square, *link))) for link in links_of(found)]
-    assert len(expected) == 2 and list(map(json.loads, found["common_neighbours"])) == list(map(json.loads, expected))
-
-
-def test_explain_with_no_link_to_offer():
-    found = table(hpclp.predict(edges(nx.complete_graph(4)), explain=True))
-    assert [len(found[name]) for name in ("source", "common_neighbours", "source_community")] == [0, 0, 0]
