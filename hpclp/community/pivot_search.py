@@ -76,9 +76,9 @@ class PivotSearch:
         halo = private_halo(graph.partition, graph.partition.own_vertices(), graph.rows.indices)
         self._first = int(halo.counts_from[: ranks.rank].sum())
         rows = _with_ghost_rows(halo.renumbered(graph.outgoing).rows, self._first, halo.size)
-        self._copies, copies_per_rank = _ghost_copies_of(halo, owned)
+        self._copies = _ghost_copies_of(halo, owned)
 
-        ghosts, sent = halo.size - owned, int(copies_per_rank.sum())
+        ghosts, sent = halo.size - owned, len(self._copies.rank)
         fixed = 36 * halo.size + 28 * owned + 16 * sent + rows.indices.nbytes + rows.indptr.nbytes
         fixed += 8 * _HEADER * (ghosts + sent)
         per_lane = 8 * ((_HEADER + 1) * owned + ghosts + sent) + 1
@@ -90,8 +90,8 @@ class PivotSearch:
         self._ghost_words = 1 + ghosts * (_HEADER + self.lanes)
         words = np.empty(self._ghost_words + (_HEADER + 1) * self.lanes * owned, np.uint64)
         words[0] = 0  # read in place of a neighbour's number and multiplied by 0, so it must be finite
-        self._outbox_starts = offsets(copies_per_rank * (_HEADER + self.lanes))
-        self._outbox = np.empty(self._outbox_starts[-1], np.uint64)
+        self._outbox = np.empty(sent * (_HEADER + self.lanes), np.uint64)
+
         self.totals = np.zeros((owned, 2), np.int64)
         """For each own vertex, its distance to the pivots and, in `unit`s, its betweenness."""
         state, sums = np.zeros((halo.size, 4), np.uint64), np.zeros(_MOST_LANES)
@@ -129,10 +129,10 @@ class PivotSearch:
         """The halo exchange of one level. Returns where the ghosts' records end."""
         if self._ranks.size == 1:
             return 0
-        starts = self._outbox_starts[:-1]
-        ends = starts.copy()
-        _pack(self._state.words, start, stop, self._first, self._copies, self._outbox, ends)
-        return len(self._ranks.exchange(self._outbox, ends - starts, starts, self._state.words)[0])
+        words, counts = self._state.words, np.zeros(self._ranks.size, np.int64)
+        _count_words(words, start, stop, self._first, self._copies, counts)
+        _pack(words, start, stop, self._first, self._copies, self._outbox, offsets(counts))
+        return len(self._ranks.exchange(self._outbox[: counts.sum()], counts, into=words)[0])
 
 
 def _with_ghost_rows(rows: Rows, first: int, slots: int) -> Rows:
@@ -145,14 +145,13 @@ def _with_ghost_rows(rows: Rows, first: int, slots: int) -> Rows:
     return Rows(offsets(lengths), np.concatenate([neighbours[:split], rows.indices, neighbours[split:]]))
 
 
-def _ghost_copies_of(halo: PartialHalo, owned: int) -> tuple[_GhostCopies, Array]:
+def _ghost_copies_of(halo: PartialHalo, owned: int) -> _GhostCopies:
     ranks = halo.sends.ranks
     slot = ranks.exchange(np.arange(halo.size, dtype=VERTEX), halo.counts_from)[0]
     rank = np.repeat(np.arange(ranks.size, dtype=VERTEX), halo.sends.counts)
     remote = rank != ranks.rank
     by_vertex = grouped(halo.sends.sent[remote], owned)
-    copies = _GhostCopies(by_vertex.indptr, rank[remote][by_vertex.indices], slot[remote][by_vertex.indices])
-    return copies, np.bincount(copies.rank, minlength=ranks.size)
+    return _GhostCopies(by_vertex.indptr, rank[remote][by_vertex.indices], slot[remote][by_vertex.indices])
 
 
 @inlined
@@ -306,6 +305,17 @@ def _backward(search: _State, ghosts: int, start: int, middle: int, stop: int, d
             mask &= mask - _ONE
         totals[slot - u64(first), 1] += between
     _clear_index(frontier, state)
+
+
+@kernel
+def _count_words(words: Array, start: int, stop: int, first: int, copies: _GhostCopies, counts: Array) -> None:
+    """How long the message to each rank is. Messages that lie end to end touch the fewest pages."""
+    record = u64(start)
+    while record < u64(stop):
+        row, end = words[record] - u64(first), _record_end(words, record)
+        for copy in range(u64(copies.indptr[row]), u64(copies.indptr[row + _ONE])):
+            counts[copies.rank[copy]] += i64(end - record)
+        record = end
 
 
 @kernel

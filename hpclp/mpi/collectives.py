@@ -179,19 +179,15 @@ class Collectives:
             items = np.empty((0, *shape[1:]), dtype)
         return self.exchange(items, np.diff(even_cuts(len(items), self.size)))[0]
 
-    def exchange(
-        self, items: Array, counts: Array, starts: Array | None = None, into: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Sends `counts[r]` items to each rank r. Returns what arrives, in rank order, and how many came from each.
+    def exchange(self, items: Array, counts: Array, into: Array | None = None) -> tuple[Array, Array]:
+        """Sends the next `counts[r]` items to each rank r.
 
-        The runs lie end to end unless `starts` says where they begin. `into` is a buffer to receive in.
+        Returns what arrives, in rank order, and how many came from each. `into` is a buffer to receive in.
         """
-        if self.size == 1 and starts is None and into is None:
+        if self.size == 1 and into is None:
             return items, counts
         self._begin()
-        width = _row_bytes(items)
-        sent = counts.tolist()
-        begin = (offsets(counts)[:-1] if starts is None else starts).tolist()
+        width, sent = _row_bytes(items), counts.tolist()
         # Each rank also tells how large its side is, so that all choose the same route.
         extent = max(len(items), max(sent) * self.size) * width
         told = np.array([(count, extent) for count in sent], np.int64)
@@ -200,14 +196,12 @@ class Collectives:
         coming, extents = heard.T.tolist()
         arrived = np.empty((sum(coming), *items.shape[1:]), items.dtype) if into is None else into[: sum(coming)]
         if max(extents) < LARGEST_MESSAGE:
-            layout = ([count * width for count in sent], [start * width for start in begin])
             self.comm.Alltoallv(
-                (np.ascontiguousarray(items), layout, MPI.BYTE),
+                (np.ascontiguousarray(items), [count * width for count in sent], MPI.BYTE),
                 (arrived, [count * width for count in coming], MPI.BYTE),
             )
         else:
-            outgoing = (items[start : start + count] for start, count in zip(begin, sent, strict=True))
-            self._in_pieces(enumerate(outgoing), enumerate(_runs(arrived, coming)))
+            self._in_pieces(enumerate(_runs(items, sent)), enumerate(_runs(arrived, coming)))
         traffic = max(sum(sent) - sent[self.rank], len(arrived) - coming[self.rank]) * width
         self._end(self._tree_depth + self.size - sent.count(0), traffic)
         return arrived, heard[:, 0]
