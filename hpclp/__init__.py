@@ -14,6 +14,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from hpclp.api.evaluation import evaluate as evaluate
     from hpclp.api.evaluation import split as split
+    from hpclp.api.fitting import fit as fit
     from hpclp.api.graph_files import convert as convert
     from hpclp.api.graph_files import generate as generate
     from hpclp.api.graphs import communities as communities
@@ -38,6 +39,7 @@ _HOMES = {
     "convert": "api.graph_files",
     "datasets": "api.graphs",
     "evaluate": "api.evaluation",
+    "fit": "api.fitting",
     "generate": "api.graph_files",
     "info": "api.graphs",
     "load": "results.result",

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, graph_table, running
+from hpclp.api.fitting import StackInputs
 from hpclp.api.functions import implements
 from hpclp.api.resuming import Checkpoint
 from hpclp.api.training import (
@@ -63,14 +64,15 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
 
         summary = Summary(call.options["metric"], call.options["against"])
         summary.check_metric(measuring.top, measuring.per_vertex, call.has("negatives"))
-        checkpoint = Checkpoint(call, len(sources))
+        inputs, checkpoint = StackInputs(call), Checkpoint(call, len(sources))
         study = Study(call.ranks, measuring, len(sources))
         described: list[dict[str, Any]] = []
         measured = []
         for label, (_, source) in zip(labels, sources, strict=True):
             read = call.read(source)
-            graph, splitters, given = _planned(call, read, splitting)
-            whole = training_of(call, graph, settings, [read.fingerprint, graph.fingerprint] if has_probe else [])
+            graph, splitters, given = _planned(call, inputs.with_vertices(read), splitting)
+            unseen = [read.fingerprint, graph.fingerprint] if has_probe else []
+            whole = training_of(call, graph, inputs.added_to(settings, graph, splitters), unseen)
             del read
             values = parameter_values(call, graph, sweeps=True)
             variants = variants_of(indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)

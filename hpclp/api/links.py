@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, running
+from hpclp.api.fitting import StackInputs
 from hpclp.api.functions import implements
 from hpclp.api.training import indices_of, note_details, parameter_values, prepare_scorers, settings_of, training_of
 from hpclp.base import defaults
@@ -42,8 +43,10 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
         if len(indices_of(call, defaults.INDEX)) > 1:
             raise InputError("`predict` ranks by one index. `score` and `evaluate` take several")
 
-        graph = call.read(graph)
-        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings_of(call))
+        inputs = StackInputs(call)
+        graph = inputs.with_vertices(call.read(graph))
+        settings = inputs.added_to(settings_of(call), graph)
+        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings)
         indices, from_right = indices_of(call, defaults.INDEX, graph), call.options["side"] == "right"
         with call.ranks.phase("read"):
             sources = _listed(call, "vertices", graph, side=int(from_right))
@@ -72,8 +75,10 @@ def score(graph: Any, pairs: Any, **options: Unpack[ScoreKeywords]) -> Result:
     """
     with running(SCORE, graph, options) as call:
         indices_of(call, defaults.INDEX)
-        graph = call.read(graph)
-        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings_of(call))
+        inputs = StackInputs(call)
+        graph = inputs.with_vertices(call.read(graph))
+        settings = inputs.added_to(settings_of(call), graph)
+        values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings)
         indices = indices_of(call, defaults.INDEX, graph, training.budget)
         with call.ranks.phase("read"):
             call.note_input("pairs", pairs)

@@ -98,6 +98,8 @@ class Checkpoint:
             for name, given in pairs.items()
         }
         options["communities"] = None if labels is None else hashlib.sha256(labels.tobytes()).hexdigest()
+        options["attributes"] = whole.settings.attributes and whole.settings.attributes.fingerprint
+        options["model"] = whole.settings.model and whole.settings.model.fingerprint()
         options["index"] = [variant.index.name for variant in variants]
         rows = graph.records
         times = rows and [

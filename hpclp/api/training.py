@@ -47,7 +47,9 @@ def settings_of(call: Call) -> Settings:
 def indices_of(call: Call, default: str, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
     """Those of `--index`, or the default for the graph's kind. Without a graph, this only checks the names."""
     choice = call.options["index"]
-    if call.ranks.broadcast(choice is None):
+    if call.ranks.broadcast(choice is None) and (call.has("model") or call.has("attributes")):
+        choice = "stack"
+    elif call.ranks.broadcast(choice is None):
         choice = defaults.TWO_MODE_INDEX if graph and graph.space.left else default
     return find_indices(choice, graph, budget)
 

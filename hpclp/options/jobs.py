@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.options.declaration import Command, File, Option, Role, Sweep, flag, one_of, real_number, sweep, whole_number
+from hpclp.options.learning import AttributeKeywords, ModelKeywords
 from hpclp.options.reading import ReadingKeywords, TimeKeywords
 from hpclp.options.running import OutputKeywords, RunKeywords, SeedKeywords
 
@@ -124,7 +125,7 @@ class LouvainKeywords(TypedDict, total=False):
     ]
 
 
-class IndexKeywords(TypedDict, total=False):
+class IndexKeywords(ModelKeywords, total=False):
     alpha: Annotated[
         Sweep,
         _index_parameter("A", "The weight of neighbours inside the community, or auto.", defaults.ALPHA, 1, "auto"),
@@ -272,6 +273,10 @@ class EvaluateKeywords(SideKeywords, SplittingKeywords, IndexKeywords, Communiti
     ]
 
 
+class FitKeywords(AttributeKeywords, TimeKeywords, SeedKeywords, InfoKeywords, total=False):
+    """Train stack once, and keep it with -o MODEL.h5 for --model."""
+
+
 class SplitKeywords(SplittingKeywords, SeedKeywords, ReadingKeywords, RunKeywords, total=False):
     """Write the splits that evaluate would use, for a baseline outside hpclp."""
 
@@ -300,6 +305,7 @@ COMMUNITIES = Command("communities", "GRAPH", CommunitiesKeywords, example="kara
 PREDICT = Command("predict", "GRAPH", PredictKeywords, example="karate --per-vertex 3 --vertices 0,33")
 SCORE = Command("score", "GRAPH PAIRS", ScoreKeywords, example="karate pairs.txt --index cn,jaccard")
 EVALUATE = Command("evaluate", "GRAPH...", EvaluateKeywords, example="karate --index ra,ra-cc --alpha 0:1:0.25")
+FIT = Command("fit", "GRAPH", FitKeywords, example="karate -o model.h5")
 SPLIT = Command("split", "GRAPH", SplitKeywords, example="karate --folds 5 -o splits")
 
-COMMANDS = [INFO, COMMUNITIES, PREDICT, SCORE, EVALUATE, SPLIT]
+COMMANDS = [INFO, COMMUNITIES, PREDICT, SCORE, EVALUATE, FIT, SPLIT]

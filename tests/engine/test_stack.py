@@ -1,17 +1,20 @@
-"""`stack` as users meet it, and `predict --explain`. Few splits and trees keep these quick."""
+"""`stack` as users meet it. Few splits and trees keep these quick."""
 
+import sys
 from functools import partial
 
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from mpi4py import MPI
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hpclp
 import oracle
+from hpclp.api import call
 from hpclp.evaluation import measure
-from hpclp.indices.stack import plan, scorer, shortlist
+from hpclp.indices.stack import model, scorer, shortlist
 from support import assert_same_table, edges, hide, matrix, table
 
 CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx.grid_2d_graph(5, 5))
@@ -19,8 +22,8 @@ CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx
 
 @pytest.fixture(autouse=True)
 def small_model(monkeypatch):
-    monkeypatch.setattr(plan, "_MOST_SPLITS", 2)
-    monkeypatch.setattr(plan, "_MOST_TREES", 30)
+    monkeypatch.setattr(model, "_MOST_SPLITS", 2)
+    monkeypatch.setattr(model, "_MOST_TREES", 30)
 
 
 @pytest.fixture(params=["small", "large"])
@@ -31,7 +34,7 @@ def size(request, monkeypatch):
 
 @pytest.fixture
 def as_on_a_large_graph(monkeypatch):
-    monkeypatch.setattr(plan, "_WALK_WORK", 0)
+    monkeypatch.setattr(model, "_WALK_WORK", 0)
     monkeypatch.setattr(shortlist, "EVERY_PAIR_UP_TO", 0)
     monkeypatch.setattr(shortlist, "_LEAST_OVERALL", 200)
 
@@ -97,15 +100,15 @@ def test_predict_and_evaluate_rank_by_the_scores():
     assert found["coverage"][0] == 1
 
 
-def test_a_shortlist_is_what_the_cheap_indices_nominate(as_on_a_large_graph):
+def test_a_shortlist_is_what_the_cheap_indices_propose(as_on_a_large_graph):
     train, hidden = hide(CLUSTERED, 0.1, 0)
     graph, probe = hpclp.read(matrix(train)), nx.Graph(hidden.tolist())
 
-    def nominated(**how):
+    def proposed(**how):
         lists = (table(hpclp.predict(graph, index=index, **how)) for index in ("ra", "cn", "ecn", "l3"))
         return np.array(sorted({link for columns in lists for link in links_of(columns)}))
 
-    pairs = nominated(top=200)
+    pairs = proposed(top=200)
     sources, targets, best = oracle.ranked(pairs, table(hpclp.score(graph, pairs, index="stack"))["stack"])
     found = table(hpclp.predict(graph, index="stack", top=30))
     assert_same_table(found, {"source": sources[:30], "target": targets[:30], "score": best[:30]})
@@ -113,7 +116,7 @@ def test_a_shortlist_is_what_the_cheap_indices_nominate(as_on_a_large_graph):
     assert measured["precision"][0] == np.mean([probe.has_edge(*link) for link in links_of(found)])
     assert 0 < measured["coverage"][0] == sum(probe.has_edge(*pair) for pair in pairs) / len(hidden) < 1
 
-    pairs = nominated(per_vertex=20, exclude=hidden)
+    pairs = proposed(per_vertex=20, exclude=hidden)
     sources, _, best = oracle.ranked(pairs, table(hpclp.score(graph, pairs, index="stack"))["stack"])
     found = table(hpclp.predict(graph, index="stack", per_vertex=3, exclude=hidden))
     np.testing.assert_array_equal(
@@ -131,7 +134,7 @@ def test_a_shortlist_is_what_the_cheap_indices_nominate(as_on_a_large_graph):
 def test_ranks_memory_and_order_leave_no_trace(job, size, tight_memory, monkeypatch):
     expected = job(edges(CLUSTERED), index="stack", comm=MPI.COMM_SELF)
     graph = hpclp.read(np.random.default_rng(0).permutation(edges(CLUSTERED))[:, ::-1])
-    monkeypatch.setattr(scorer, "_held_bytes", lambda graph: 0)
+    monkeypatch.setattr(scorer, "_held_bytes", lambda *_: 0)
     monkeypatch.setattr(scorer, "_LEAST_WORKING_BYTES", 0)
     found = job(graph, index="stack", memory=tight_memory(graph, 1_500_000))
     assert_same_table(table(found), expected.table)
@@ -160,3 +163,150 @@ def test_work_out_of_reach_is_refused(monkeypatch):
     monkeypatch.setattr(measure, "EXACT_WORK", 100)
     with pytest.raises(hpclp.InputError, match="each of 483 pairs"):
         hpclp.evaluate("karate", index="stack", top="mean")
+
+
+def test_a_missing_openmp_library_is_reported_before_any_feature(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    monkeypatch.setattr(model, "Features", None)
+    with pytest.raises(hpclp.InputError, match="libgomp"):
+        hpclp.predict("karate", index="stack")
+
+
+# What is known besides the edges. In each graph, nothing else tells which pairs are linked.
+
+RANDOM = edges(nx.gnm_random_graph(200, 1500, seed=4))
+GROUP = np.arange(240) % 12
+IN_GROUPS = edges(nx.Graph([(x, y) for x, y in nx.gnp_random_graph(240, 0.08, seed=2).edges if GROUP[x] == GROUP[y]]))
+
+
+def auc_of(graph, **how):
+    return table(hpclp.evaluate(graph, index="stack", holdout=0.1, top=0, **how))["auc"][0]
+
+
+def frame(pairs, **columns):
+    return pl.DataFrame({"source": pairs[:, 0], "target": pairs[:, 1], **columns})
+
+
+def test_it_learns_that_arcs_come_back(size):
+    arcs = np.concatenate([RANDOM, RANDOM[:1200, ::-1]])
+    found = table(hpclp.evaluate(arcs, index="stack", holdout=0.1, directed=True))
+    assert found["auc"][0] > 0.85 and found["precision"][0] > 0.3
+
+
+def test_it_learns_from_weights():
+    """Only the heavy edges close triangles."""
+    cliques = nx.gnp_random_graph(200, 0.6, seed=1)
+    heavy = np.array([edge for edge in cliques.edges if edge[0] // 10 == edge[1] // 10])
+    light = np.array([edge for edge in RANDOM.tolist() if edge[0] // 10 != edge[1] // 10])
+    train, probe = np.concatenate([heavy[1::4], heavy[2::4], heavy[3::4], light]), heavy[::4]
+    rows = frame(train, weight=np.where(np.arange(len(train)) < len(train) - len(light), 9.0, 1.0))
+    plain, weighted = (
+        table(hpclp.evaluate(rows, probe=probe, index="stack", top=0, **how))["auc"][0]
+        for how in ({}, {"weight": "weight"})
+    )
+    assert weighted > plain + 0.05
+
+
+def test_it_learns_who_is_active_of_late():
+    rng = np.random.default_rng(0)
+    times = np.arange(4000)
+    active = rng.permutation(200)[(times[:, None] // 10 + rng.integers(60, size=(4000, 2))) % 200]
+    assert auc_of(frame(active, time=times), time="time") > 0.8
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"vertex": np.arange(240), "group": [None if v % 17 == 0 else f"g{g}" for v, g in enumerate(GROUP)]},
+        {"vertex": np.arange(240), "age": np.where(np.arange(240) % 17, GROUP + np.linspace(0, 0.5, 240), np.nan)},
+        {"vertex": np.tile(np.arange(240), 2), "word": [*(f"g{g}" for g in GROUP), *(np.arange(240) % 7).astype(str)]},
+    ],
+    ids=["categories", "numbers", "terms"],
+)
+def test_attributes_give_partners_to_a_vertex_without_edges(attributes, size):
+    newcomers = sorted(set(range(240)) - set(IN_GROUPS.ravel()) - set(range(0, 240, 17)))
+    links = table(hpclp.predict(IN_GROUPS, attributes=attributes, per_vertex=3, vertices=newcomers))
+    assert sorted(set(links["source"])) == newcomers
+    assert np.mean(GROUP[links["source"]] == GROUP[links["target"]]) > 0.85
+
+
+def test_links_of_a_two_mode_graph_go_from_left_to_right(size):
+    pairs = np.array([(x, y) for x, y in nx.gnp_random_graph(120, 0.6, 1, directed=True).edges if x % 6 == y % 6])
+    found = table(hpclp.evaluate(pairs, index="stack", holdout=0.1, two_mode=True, per_vertex=10))
+    assert found["auc"][0] > 0.93 and found["vertex_recall"][0] > 0.8
+
+
+@pytest.mark.parametrize("kind", [{"directed": True}, {"two_mode": True}, {}], ids=str)
+def test_ranks_leave_no_trace_whatever_is_known(kind, size):
+    rng, pairs = np.random.default_rng(0), np.concatenate([edges(CLUSTERED), edges(CLUSTERED)[::3, ::-1]])
+    rows = frame(pairs, weight=rng.uniform(1, 5, len(pairs)), time=rng.integers(300, size=len(pairs)))
+    attributes = {"vertex": np.arange(180), "age": rng.normal(size=180), "group": list("abc" * 60)}
+    attributes |= {"side": ["left"] * 180} if "two_mode" in kind else {}
+    job = partial(hpclp.predict, rows, weight="weight", time="time", attributes=attributes, **kind)
+    for how in ({"per_vertex": 2}, {"top": 20}) if kind == {} else ({"per_vertex": 2},):
+        assert_same_table(table(job(**how)), job(comm=MPI.COMM_SELF, **how).table)
+
+
+def test_explain_gives_the_features_that_raised_the_score():
+    arcs = np.concatenate([RANDOM, RANDOM[:1200, ::-1]])
+    found = table(hpclp.predict(arcs, index="stack", directed=True, top=5, explain=True))
+    for names, values, effects in zip(*(found[f"feature{end}"] for end in ("s", "_values", "_effects")), strict=True):
+        assert (names[0], values[0]) == ("reverse arc", 1)
+        assert list(effects) == sorted(effects, reverse=True)
+
+
+# Fitting once.
+
+
+@pytest.fixture
+def never_learns_again(monkeypatch):
+    return lambda: monkeypatch.setattr(scorer, "learn", None)
+
+
+def test_a_saved_model_gives_the_links_of_learning_afresh(size, tmp_path, never_learns_again):
+    path, graph = MPI.COMM_WORLD.bcast(tmp_path / "model.h5"), hpclp.read(edges(CLUSTERED))
+    expected = table(hpclp.predict(graph, index="stack"))
+    fitted = hpclp.fit(graph, output=path)
+    assert table(fitted)["importance"].sum() == pytest.approx(1)
+    never_learns_again()
+    for given in (fitted, path):
+        assert_same_table(table(hpclp.predict(graph, model=given)), expected)
+
+
+def test_a_model_serves_a_graph_too_large_for_its_walks(monkeypatch):
+    fitted = hpclp.fit(edges(CLUSTERED))
+    monkeypatch.setattr(model, "_WALK_WORK", 0)
+    assert auc_of(edges(nx.powerlaw_cluster_graph(300, 4, 0.9, seed=5)) + 1000, model=fitted) > 0.8
+
+
+def test_a_model_is_refused_where_it_would_mislead(tmp_path):
+    train, hidden = hide(CLUSTERED, 0.1, 0)
+    whole, part = hpclp.fit(edges(CLUSTERED)), hpclp.fit(edges(train))
+    for how in ({"graph": edges(CLUSTERED)}, {"graph": edges(train), "probe": hidden}):
+        with pytest.raises(hpclp.InputError, match="100% of the hidden edges"):
+            hpclp.evaluate(how.pop("graph"), model=whole, **how)
+    assert table(hpclp.evaluate(edges(train), probe=hidden, model=part))["auc"][0] > 0.7
+    hpclp.evaluate(RANDOM, holdout=0.5, model=whole)  # another network, which shares some edges by chance
+
+    part.groups["model_1_trees"]["feature"][:] = 9999
+    for how, message in [
+        ({"model": whole, "directed": True}, "fitted on a plain graph.*--directed"),
+        ({"model": whole, "attributes": {"vertex": [0, 1], "age": [3, 4]}}, "Only this run has: .?age .numbers"),
+        ({"model": whole, "index": "ra"}, "for `stack` alone"),
+        ({"model": hpclp.info("karate")}, "takes a result of `hpclp fit`"),
+        ({"model": part}, "damaged"),
+    ]:
+        with pytest.raises(hpclp.InputError, match=message):
+            hpclp.predict(edges(CLUSTERED), **how)
+    with pytest.raises(hpclp.InputError, match="only be kept as HDF5"):
+        hpclp.fit("karate", output=MPI.COMM_WORLD.bcast(tmp_path / "model.csv"))
+
+
+def test_a_graph_keeps_its_model_for_the_same_parameters(monkeypatch, never_learns_again):
+    monkeypatch.setattr(call, "_SHARE_FOR_STORE", 0.5)
+    graph = hpclp.read(edges(CLUSTERED))
+    expected = table(hpclp.predict(graph, index="stack", per_vertex=3))
+    assert table(hpclp.predict(graph, index="stack", per_vertex=3, seed=1))["score"][0] != expected["score"][0]
+    never_learns_again()
+    found = table(hpclp.predict(graph, index="stack", per_vertex=3, vertices=[0]))
+    assert_same_table(found, {name: values[:3] for name, values in expected.items()})

@@ -1,104 +1,333 @@
 """Everything that the model may know of a pair, from one graph.
 
-Only sums, products, quotients and roots are used, which round alike wherever in an array they stand.
+Every graph has the features of its bare edges. Directions, sides, weights, times and attributes each add their own.
+All is collective. The only functions used round alike wherever in an array a number stands.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, Columns, ratio
-from hpclp.engine.vector_blocks import Adjacency, pair_dots, pair_products
+from hpclp.base.arrays import VERTEX, Array, Columns, key_pairs, pair_keys, ratio
+from hpclp.base.bits import first_at_least, hashes, salt_for
+from hpclp.base.jit import kernel
+from hpclp.engine.vector_blocks import Adjacency
 from hpclp.graph.components import components
-from hpclp.graph.halo import Halo, halo_of
-from hpclp.graph.rows import Lists
-from hpclp.indices.index import INDICES, Scorer, scorers_for, variants_of
-from hpclp.indices.stack.embeddings import SKETCH_STEPS, diffusion_sketches, leading_spectrum
-from hpclp.indices.stack.vertices import neighbours_communities, shares_in, vertex_features
-from hpclp.indices.stack.walks import WALK_NAMES, Walks
+from hpclp.graph.graph import Graph
+from hpclp.graph.halo import Halo
+from hpclp.graph.kinds import merged_records, reweighted, with_columns
+from hpclp.graph.rows import Lists, Rows, look_up
+from hpclp.indices.index import INDICES, Index, Scorer, scorers_for, variants_of
+from hpclp.indices.stack.algebra import Diffusion, ExactWalks, Spectrum, TwoModeSpectrum
+from hpclp.indices.stack.similarity import NeighbourSimilarity, Similarity
+from hpclp.indices.three_hop import ThreeHopScorer, WalkFormula
 from hpclp.indices.training import Training
 
-_INDICES = "cn,aa,ra,salton,jaccard,hpi,ra-w,ecn,pa,l3,lp"
-_PARAMETERS = {"delta": (1.0, 4.0), "epsilon": (1.0,)}
-_BATCH, _BYTES_PER_PAIR = 2**18, 1500
+# The features by which non-edges are drawn as examples, besides `pa` and `ra`.
+REVERSE_ARC, THREE_HOPS = "reverse arc", "three hops over both degrees"
+# Time is counted in shares of the rows, so that a burst and a lull age an edge alike.
+HALF_LIVES = {"slowly": 1 / 4, "fast": 1 / 32, "very fast": 1 / 256}
+
+_CORE_ROUNDS = 4
+_PAGERANK_STEPS = 15
+_DAMPING = 0.85
+_SAMPLED_ENTRIES = 2**16
+# The weight that Shen et al. (CIKM 2021) give the reconstruction in their graph filter, GF-CF.
+_RECONSTRUCTION_WEIGHT = 0.3
+_BATCH, _BYTES_PER_PAIR = 2**18, 2000
+_LARGEST = float(np.finfo(np.float32).max)
 
 
-def scorers_of(training: Training, names: str, parameters: dict[str, tuple[float, ...]]) -> list[Scorer]:
-    return scorers_for(training, variants_of([INDICES[name] for name in names.split(",")], parameters, training.graph))
+class _Indices(NamedTuple):
+    scorer: Scorer
+    title: str
+    """With {} for an index's name."""
+    is_reversed: bool = False
 
 
 class Features:
-    """Collective. `walk_steps` is 0 on a graph that is too large for exact walks."""
+    """`walk_steps` is 0 on a graph that is too large for exact walks. The graph has its units from `in_own_units`."""
 
-    def __init__(self, training: Training, walk_steps: int) -> None:
+    def __init__(self, training: Training, walk_steps: int, similarity: Similarity | None = None) -> None:
         graph, seed = training.graph, training.settings.seed
-        self.training, self._scorers = training, scorers_of(training, _INDICES, _PARAMETERS)
-        self._communities = neighbours_communities(training)
+        bare = training.drop_directions_and_weights()
+        self.training, self._bare = training, training if bare is graph else training.on(bare)
+        self._indices: list[_Indices] = []
+        self._add_indices_of_bare_edges()
+        labels = self._bare.find_communities()
         with graph.ranks.phase("algebra"):
-            adjacency, self._component = Adjacency(graph), components(graph)
-            per_vertex = vertex_features(training, adjacency, self._component)
-            self._spectrum = leading_spectrum(graph, adjacency, seed)
-            self._sketches = diffusion_sketches(graph, adjacency, seed)
-            self._walks = Walks(graph, walk_steps) if walk_steps else None
-            loops = np.repeat(np.arange(graph.rows.height, dtype=VERTEX), 2).reshape(-1, 2)
-            for steps, sketch in zip(SKETCH_STEPS, self._sketches, strict=True):
-                length = np.sqrt(pair_dots(sketch, loops))
-                sketch *= ratio(1, length).astype(np.float32)[:, None]
-                per_vertex[f"confinement over {steps} steps"] = length
-            per_vertex["spectral weight"] = pair_dots(self._spectrum.vectors, loops)
+            adjacency, component = Adjacency(bare), components(bare)
+            self._groups = {"community": Groups(bare, labels)}
+            self._component, per_vertex = component, _of_vertices(self._bare, adjacency, component)
+            if graph.directed:
+                per_vertex |= self._use_directions()
+            if graph.weighted:
+                per_vertex |= self._use_weights()
+            if graph.timed:
+                per_vertex |= self._use_times()
+            kinds: list[Any] = [Spectrum, Diffusion] + [TwoModeSpectrum] * bool(graph.space.left)
+            self._embeddings = [kind(bare, adjacency, seed) for kind in kinds]
+            if similarity is not None:
+                self._embeddings.append(NeighbourSimilarity(similarity, bare, adjacency, graph.space.is_unordered))
+                for name, codes in similarity.attributes.categories.items():
+                    self._groups[f"category of {name}"] = Groups(bare, codes, missing=0)
+            for embedding in self._embeddings:
+                per_vertex |= embedding.per_vertex
             self._vertex_names = list(per_vertex)
-            self._per_vertex = np.stack(list(per_vertex.values()), axis=1, dtype=np.float32)
+            self._per_vertex = graph.partition.whole(np.stack(list(map(_single, per_vertex.values())), axis=1))
+            self._walks = ExactWalks(bare, walk_steps) if walk_steps else None
 
     def in_batches(self, pairs: Array) -> Iterator[Columns]:
-        """A column per feature for this rank's (m, 2) array of pairs, the same in either direction. Collective."""
-        size = min(self.training.budget.spare // 2 // _BYTES_PER_PAIR + 1, _BATCH)
+        """A column per feature for this rank's (m, 2) array of pairs. Those of the exact walks come last."""
+        size = self.training.budget.items(_BYTES_PER_PAIR, 0.5, _BATCH)
         for start in range(0, max(self.training.graph.ranks.max(len(pairs)), 1), size):
-            yield self._of(pairs[start : start + size].astype(VERTEX, copy=False))
+            batch = self.training.graph.space.oriented(pairs[start : start + size])
+            yield self._of(np.ascontiguousarray(batch, VERTEX))
 
     def _of(self, pairs: Array) -> Columns:
-        graph, pairs = self.training.graph, np.sort(pairs, axis=1)
-        columns = {}
-        for scorer in self._scorers:
-            for variant, scores in zip(scorer.variants, scorer.score_pairs(pairs), strict=True):
-                columns[variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)] = scores
+        graph, reverses, columns = self.training.graph, pairs[:, ::-1].copy(), {}
+        for scorer, title, is_reversed in self._indices:
+            rows = scorer.score_pairs(reverses if is_reversed else pairs)
+            for variant, scores in zip(scorer.variants, rows, strict=True):
+                name = variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)
+                columns[title.format(name, motif=variant.get("motif"))] = scores
         with graph.ranks.phase("algebra"):
-            halo = halo_of(graph.partition, pairs.reshape(-1), may_be_complete=graph.ranks.nodes == 1)
-            slots = halo.slots(pairs.reshape(-1)).reshape(-1, 2)
-            columns |= self._of_ends(halo, pairs, slots) | self._of_embeddings(halo, slots)
+            columns |= self._of_ends(pairs)
+            for embedding in self._embeddings:
+                columns |= embedding.between(pairs)
             columns["same component"] = np.equal(*self._component[pairs.T])
-            columns["l3 per pa"] = ratio(columns["l3"], np.sqrt(columns["pa"]))
-            columns["lp per pa"] = ratio(columns["lp at 1"] - columns["cn"], columns["pa"])
+            root_of_pa = np.sqrt(columns["pa"])
+            columns["l3 per pa"] = ratio(columns["l3"], root_of_pa)
+            columns["three hops per pa"] = ratio(columns["lp at 1"] - columns.get("cn", 0), columns["pa"])
+            if graph.directed:
+                columns[REVERSE_ARC] = graph.has_edges(reverses)
+            if graph.weighted and not graph.space.left:
+                columns["mean weight of two hops"] = ratio(columns["weighted cn"], columns["cn"])
+            if graph.weighted:
+                columns["weighted l3 per l3"] = ratio(columns["weighted l3"], columns["l3"])
+            if graph.space.left:
+                left, right = np.sqrt(self._per_vertex[pairs.T, 0])
+                columns["three hops per right end"] = ratio(columns["three hops through left ends"], right)
+                columns["three hops per left end"] = ratio(columns["three hops through right ends"], left)
+                rebuilt = columns["reconstruction of rank 256"] * root_of_pa
+                columns["graph filter"] = columns["three hops per right end"] + _RECONSTRUCTION_WEIGHT * rebuilt
             if self._walks:
-                columns |= self._of_walks(self._walks, pairs, columns["pa"])
-            return {name: column.astype(np.float32, copy=False) for name, column in columns.items()}
+                columns |= self._walks.between(pairs)
+            return {name: _single(column) for name, column in columns.items()}
 
-    def _of_ends(self, halo: Halo, pairs: Array, slots: Array) -> Columns:
-        values, communities = halo.values(self._per_vertex), halo.lists(Lists(self._communities)).rows
-        swapped = (values[slots[:, 0], 0] > values[slots[:, 1], 0])[:, None]
-        slots, labels = (
-            np.where(swapped, ends[:, ::-1], ends).T for ends in (slots, self.training.find_communities()[pairs])
-        )
-        columns = {"same community": labels[0] == labels[1]}
-        for end, ends, others in zip(("smaller end", "larger end"), slots, labels[::-1].copy(), strict=True):
-            columns |= {f"{end}: {name}": row for name, row in zip(self._vertex_names, values[ends].T, strict=True)}
-            columns[f"{end}: share in other's community"] = shares_in(communities, ends, others)
+    def _of_ends(self, pairs: Array) -> Columns:
+        space, ends = self.training.graph.space, pairs.T.copy()
+        titles = ("source", "target") if space.directed else ("left end", "right end")
+        if space.is_unordered:
+            degrees = self._per_vertex[ends, 0]
+            titles, ends = ("smaller end", "larger end"), np.where(degrees[0] > degrees[1], ends[::-1], ends)
+        columns = {f"same {name}": groups.are_same(*ends) for name, groups in self._groups.items()}
+        for title, end, other in zip(titles, ends, ends[::-1], strict=True):
+            values = np.empty((len(self._vertex_names), len(end)), np.float32)
+            _take_columns(self._per_vertex, end, values)
+            columns |= {f"{title}: {name}": row for name, row in zip(self._vertex_names, values, strict=True)}
+            for name, groups in self._groups.items():
+                columns[f"{title}: share in other's {name}"] = groups.shares(end, other)
         return columns
 
-    def _of_embeddings(self, halo: Halo, slots: Array) -> Columns:
-        filters = self._spectrum.filters()
-        rebuilt = pair_products(halo.values(self._spectrum.vectors), slots, np.stack(list(filters.values())))
-        columns = dict(zip(filters, rebuilt, strict=True))
-        for steps, sketch in zip(SKETCH_STEPS, self._sketches, strict=True):
-            columns[f"diffusion over {steps} steps"] = pair_dots(halo.values(sketch), slots)
+    def _add(
+        self, training: Training, indices: str | Sequence[Index], title: str = "{}", back: bool = False, **values: Any
+    ) -> None:
+        self._indices += [_Indices(scorer, title, back) for scorer in scorers_of(training, indices, **values)]
+
+    def _add_indices_of_bare_edges(self) -> None:
+        self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ra-w,ecn,pa,l3,lp", delta=(1.0, 4.0), epsilon=(1.0,))
+        if self._bare.graph.space.left:
+            for name, left, right in (
+                (THREE_HOPS, 1, 1),
+                ("three hops through left ends", 1, 0.5),
+                ("three hops through right ends", 0.5, 1),
+            ):
+                self._add(self._bare, [discounted_three_hops(self._bare.graph, name, left, right)])
+
+    def _use_directions(self) -> Columns:
+        """Like the next two methods, it adds indices, and returns the features of the own vertices."""
+        graph = with_columns(self.training.graph)
+        training = self.training.on(graph)
+        self._add(training, "cn,ra,salton", "{} by motif {motif}", motif=("path", "out", "in"))
+        self._add(training, "l3,pa", "directed {}")
+        self._add(training, "cn,ra", "{} of the reverse path", back=True, motif=("path",))
+        self._add(training, "l3,pa", "directed {} of the reverse", back=True)
+        degrees = {"out": graph.outgoing.weight_sums(), "in": graph.incoming.weight_sums()}
+        columns = {f"{way}-degree": values for way, values in degrees.items()}
+        for way, values in degrees.items():
+            everyone = graph.partition.whole(values)
+            for lists, (own_way, own) in zip(graph.all_lists, degrees.items(), strict=True):
+                columns[f"mean {way}-degree of {own_way}-neighbours"] = ratio(lists.rows.sums(everyone), own)
+        mutual = degrees["out"] + degrees["in"] - self._bare.graph.rows.lengths()
+        return columns | {f"mutual share of {way}-arcs": ratio(mutual, values) for way, values in degrees.items()}
+
+    def _use_weights(self) -> Columns:
+        self._add(self.training.on(with_columns(self.training.graph, "weight")), "cn,ra,salton,l3,pa", "weighted {}")
+        lists = self.training.drop_directions().outgoing
+        return {
+            "strength": lists.weight_sums(),
+            "mean weight": ratio(lists.weight_sums(), lists.rows.lengths()),
+            "least weight": lists.rows.reduce(np.minimum, lists.columns["weight"]),
+            "greatest weight": lists.rows.reduce(np.maximum, lists.columns["weight"]),
+        }
+
+    def _use_times(self) -> Columns:
+        graph, columns = self.training.graph, {}
+        rows, now = graph.records or graph, graph.ranks.max((graph.records or graph).column("time").max(initial=0.0))
+        for speed, half_life in HALF_LIVES.items():
+            self._add(self.training.on(decayed(graph, half_life)), "cn,ra,l3,pa", f"{{}} decayed {speed}")
+        for title, edges in (("rows", rows), ("new links", graph)):
+            for way, lists in zip((" out", " in") if graph.directed else ("",), edges.all_lists, strict=True):
+                ages = now - lists.columns["time"]
+                columns[f"age of the first {title}{way}"] = lists.rows.reduce(np.maximum, ages)
+                latest = lists.rows.reduce(np.minimum, ages)
+                columns[f"age of the latest {title}{way}"] = np.where(lists.rows.lengths(), latest, np.nan)
+                for speed, half_life in HALF_LIVES.items():
+                    columns[f"{title}{way} decayed {speed}"] = lists.rows.reduce(np.add, np.exp2(-ages / half_life))
         return columns
 
-    @staticmethod
-    def _of_walks(walks: Walks, pairs: Array, degree_product: Array) -> Columns:
-        between, to_first, to_second = walks.between(pairs)
-        columns = dict(zip(WALK_NAMES, between, strict=True))
-        for column in (-2, -1):
-            name, one, other = WALK_NAMES[column], to_first[column], to_second[column]
-            columns[f"{name} times pa"] = between[column] * degree_product
-            columns[f"{name} over returns"] = ratio(between[column], np.sqrt(one * other))
-            columns[f"{name} distance"] = one + other - 2 * between[column]
-        return columns
+
+class Groups:
+    """A label for every vertex, and the sorted labels of its neighbours."""
+
+    def __init__(self, graph: Graph, labels: Array, missing: int | None = None) -> None:
+        rows, self._labels, self._missing = graph.rows, labels, missing
+        keys = np.sort(pair_keys(rows.per_entry(np.arange(rows.height)), look_up(labels, rows.indices)))
+        self._around = Halo(graph.partition).lists(Lists(Rows(rows.indptr, key_pairs(keys)[:, 1].copy()))).rows
+
+    def are_same(self, one: Array, other: Array) -> Array:
+        labels = look_up(self._labels, one), look_up(self._labels, other)
+        return self._where_known(np.equal(*labels), *labels)
+
+    def shares(self, vertices: Array, others: Array) -> Array:
+        """For each vertex, the share of its neighbours that have the label of the other."""
+        shares, labels = np.empty(len(vertices), np.float32), look_up(self._labels, others)
+        _count_shares(self._around, vertices, labels, shares)
+        return self._where_known(shares, labels)
+
+    def _where_known(self, values: Array, *labels: Array) -> Array:
+        return values if self._missing is None else np.where(np.equal(labels, self._missing).any(0), np.nan, values)
+
+
+def scorers_of(training: Training, indices: str | Sequence[Index], **values: Any) -> list[Scorer]:
+    """Of those indices that are not always 0 on this kind of graph."""
+    named = [INDICES[name] for name in indices.split(",")] if isinstance(indices, str) else indices
+    useful = [index for index in named if not (training.graph.space.left and index.family.needs_common_neighbour)]
+    return scorers_for(training, variants_of(useful, values, training.graph))
+
+
+def discounted_three_hops(graph: Graph, name: str, left: float, right: float) -> Index:
+    """Like `l3` on a two-mode graph, but an inner vertex divides a walk by its degree to the power of its side."""
+    exponents = np.where(graph.partition.own_vertices() < graph.space.left, left, right)
+    formula = WalkFormula(lambda degrees: 1 / np.where(exponents == 1, degrees, np.sqrt(degrees)), two=0.0, three=1.0)
+    return Index(name, ThreeHopScorer, lambda: formula)
+
+
+def decayed(graph: Graph, half_life: float) -> Graph:
+    """An edge weighs the number of its rows, each decayed by its age."""
+    return reweighted(with_columns(graph.records or graph, "time"), 1, half_life)
+
+
+def in_own_units(graph: Graph) -> Graph:
+    """Weights as multiples of their median, and each time as the share of the rows before it.
+
+    The features then mean the same in any graph, whatever units its file has.
+    """
+    rows = graph.records or graph
+    columns = [dict(lists.columns) for lists in rows.all_lists]
+    for name in rows.outgoing.columns:
+        sample = sample_of(rows, name)
+        for each in columns if len(sample) else ():
+            if name == "weight":
+                each[name] = each[name] / sample[len(sample) // 2]
+            else:
+                each[name] = np.searchsorted(sample, each[name]) / len(sample)
+    if not rows.outgoing.columns:
+        return graph
+    changed = rows.with_lists(*map(Lists, (lists.rows for lists in rows.all_lists), columns))
+    return merged_records(changed) if graph.timed else replace(changed, records=None)
+
+
+def sample_of(graph: Graph, column: str) -> Array:
+    """The sorted values of all the edges, or of a sample of them that does not depend on the ranks."""
+    values, one_in = graph.column(column), 2 * graph.edges // _SAMPLED_ENTRIES + 1
+    picks = graph.entry_hashes(salt_for("stack", column)) + values.astype(np.float64).view(np.uint64) // np.uint64(7)
+    return np.sort(graph.ranks.concatenate(values[hashes(picks, salt_for(column)) % np.uint64(one_in) == 0]))
+
+
+def _single(values: Array) -> Array:
+    return (np.minimum(values, _LARGEST) if values.dtype == np.float64 else values).astype(np.float32, copy=False)
+
+
+def _of_vertices(training: Training, adjacency: Adjacency, component: Array) -> Columns:
+    """The features of the own vertices that every graph has. The degree comes first."""
+    rows, own, labels = training.graph.rows, training.graph.partition.own, training.find_communities()
+    degrees = rows.lengths().astype(np.float64)
+    around = adjacency.at_neighbours(degrees)
+    at_home = rows.per_entry(labels[own]) == look_up(labels, rows.indices)
+    return {
+        "degree": degrees,
+        "core number": _core_numbers(rows, adjacency),
+        "clustering": training.find_clustering(),
+        "mean neighbour degree": ratio(adjacency.sums(degrees), degrees),
+        "least neighbour degree": rows.reduce(np.minimum, around),
+        "greatest neighbour degree": rows.reduce(np.maximum, around),
+        "pagerank per link": ratio(_pagerank(degrees, adjacency), degrees),
+        "links in no triangle": rows.reduce(np.add, (training.count_triangles() == 0).astype(np.int64)),
+        "share in own community": ratio(rows.reduce(np.add, at_home.astype(np.int64)), degrees),
+        "component size": np.bincount(component)[component[own]],
+    }
+
+
+def _pagerank(degrees: Array, adjacency: Adjacency) -> Array:
+    rank = np.ones(len(degrees))
+    for _ in range(_PAGERANK_STEPS):
+        rank = 1 - _DAMPING + _DAMPING * adjacency.sums(ratio(rank, degrees))
+    return rank
+
+
+def _core_numbers(rows: Rows, adjacency: Adjacency) -> Array:
+    """From above: a vertex takes the h-index of its neighbours' values, which falls to its core number."""
+    cores = rows.lengths()
+    tally = np.empty(cores.max(initial=0) + 1, np.int64)
+    for _ in range(_CORE_ROUNDS):
+        _lower_to_h_index(rows.indptr, adjacency.at_neighbours(cores), tally, cores)
+    return cores
+
+
+@kernel
+def _lower_to_h_index(indptr: Array, around: Array, tally: Array, cores: Array) -> None:
+    for row in range(len(cores)):
+        core = cores[row]
+        for value in range(core + 1):
+            tally[value] = 0
+        for value in around[indptr[row] : indptr[row + 1]]:
+            tally[min(value, core)] += 1
+        at_least = tally[core]
+        while at_least < core:
+            core -= 1
+            at_least += tally[core]
+        cores[row] = core
+
+
+@kernel
+def _count_shares(communities: Rows, rows: Array, labels: Array, shares: Array) -> None:
+    for position in range(len(rows)):
+        start, stop = communities.indptr[rows[position]], communities.indptr[rows[position] + 1]
+        first = first_at_least(communities.indices, start, stop, labels[position])
+        count = first_at_least(communities.indices, first, stop, labels[position] + 1) - first
+        shares[position] = count / max(stop - start, 1)
+
+
+@kernel
+def _take_columns(table: Array, vertices: Array, columns: Array) -> None:
+    """`columns = table[vertices].T`, a few rows at a time, so that they stay in the cache."""
+    for start in range(0, len(vertices), 256):
+        part = vertices[start : start + 256]
+        for column in range(len(columns)):
+            taken = columns[column][start : start + 256]
+            for position in range(len(part)):
+                taken[position] = table[part[position], column]
