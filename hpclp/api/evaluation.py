@@ -21,12 +21,13 @@ from hpclp.base import defaults
 from hpclp.base.errors import InputError
 from hpclp.evaluation.evaluate import Study
 from hpclp.evaluation.measure import Measuring
+from hpclp.evaluation.outside import OutsideModel
 from hpclp.evaluation.splits import Splitter, Splitting, given_split, plan_splits
 from hpclp.evaluation.summary import Summary
 from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
 from hpclp.graph.pairs import PairFile
-from hpclp.indices.index import variants_of
+from hpclp.indices.index import Variant, variants_of
 from hpclp.inputs.side_files import read_probe_and_negatives
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
@@ -59,8 +60,8 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
         call.parameters |= {"per_vertex": measuring.per_vertex} | {
             name: value if isinstance(value, list | str) else [value] for name, value in given_values.items()
         }
-        if len(sources) > 1 and (has_probe or _has_negatives_file(call, splitting)):
-            raise InputError("--probe and a --negatives file belong to one graph. Evaluate the graphs one at a time")
+        if len(sources) > 1 and (has_probe or call.has("scores") or _has_negatives_file(call, splitting)):
+            raise InputError("--probe, --scores and a --negatives file belong to one graph. Evaluate one at a time")
 
         summary = Summary(call.options["metric"], call.options["against"])
         summary.check_metric(measuring.top, measuring.per_vertex, call.has("negatives"))
@@ -76,9 +77,11 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
             del read
             values = parameter_values(call, graph, sweeps=True)
             variants = variants_of(indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)
+            variants += _outside_models(call, graph, len(splitters), variants)
             summary.check_against(variants)
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})
-            figures = study.add(whole, variants, splitters, checkpoint.begin(whole, variants, given), bool(given))
+            journal = checkpoint.begin(whole, variants, given)
+            figures = study.add(whole, variants, splitters, journal, bool(given) or call.has("scores"))
             measured.append((described[-1]["name"], variants, figures, graph.weighted or "half_life" in values))
         study.finish()
         for of_graph in measured:
@@ -114,6 +117,21 @@ def split(graph: Any, folder: File | None = None, **options: Unpack[SplitKeyword
         call.groups |= groups
         call.emit(table)
         return call.finish(about_graph(graph))
+
+
+def _outside_models(call: Call, graph: Graph, splits: int, others: list[Variant]) -> list[Variant]:
+    """Those of `--scores`, as rank 0 was given them."""
+    given = call.options["scores"] or {}
+    files = {name: os.fspath(it) if isinstance(it, str | os.PathLike) else "(in memory)" for name, it in given.items()}
+    call.parameters["scores"] = files = call.ranks.broadcast(files)
+    if not files:
+        del call.parameters["scores"]
+    elif call.options["top"] == "mean":
+        raise InputError("--top mean needs a score for every pair, which --scores need not have. Give --top a number")
+    if taken := [variant.index.name for variant in others if variant.index.name in files]:
+        raise InputError(f"--scores {taken[0]} has the name of one of the indices. Give it another")
+    with call.ranks.phase("read"):
+        return [OutsideModel.of(name, given.get(name), splits, graph, call.limit).variant for name in files]
 
 
 def _named(graphs: tuple[Any, ...]) -> list[tuple[str | None, Any]]:

@@ -22,6 +22,7 @@ from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
 from hpclp.base.words import counted
 from hpclp.evaluation.evaluate import Journal, SplitFigures
+from hpclp.evaluation.outside import OutsideModel
 from hpclp.graph.pairs import PairFile
 from hpclp.indices.index import Variant
 from hpclp.indices.registry import refusal
@@ -97,6 +98,8 @@ class Checkpoint:
             name: self._sum_of_hashes(map(graph.space.keys, given.own_blocks(WRITTEN_ROWS)))
             for name, given in pairs.items()
         }
+        models = [variant.index.formula for variant in variants if isinstance(variant.index.formula, OutsideModel)]
+        options["scores"] = {model.name: model.digest(graph, whole.budget.limit) for model in models}
         options["communities"] = None if labels is None else hashlib.sha256(labels.tobytes()).hexdigest()
         options["attributes"] = whole.settings.attributes and whole.settings.attributes.fingerprint
         options["model"] = whole.settings.model and whole.settings.model.fingerprint()
@@ -188,7 +191,8 @@ def _digest_of_code(indices: Any) -> str:
     digest = hashlib.sha256()
     for file in filter(Path.is_file, own_index_files(indices)):
         digest.update(file.read_bytes())
-    for code in filter(None, (getattr(index, "__code__", None) for index in each_index(indices))):
+    parts = (getattr(index, method, index) for index in each_index(indices) for method in ("fit", "score"))
+    for code in filter(None, (getattr(part, "__code__", None) for part in parts)):
         constants = [value for value in code.co_consts if isinstance(value, int | float | str)]
         digest.update(repr((code.co_code, code.co_names, constants)).encode())
     return digest.hexdigest()

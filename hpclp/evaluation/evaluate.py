@@ -13,6 +13,7 @@ import numpy as np
 from hpclp.base.arrays import Columns
 from hpclp.community.louvain import modularity
 from hpclp.evaluation.measure import Measuring, measure_variants
+from hpclp.evaluation.outside import OutsideModel
 from hpclp.evaluation.splits import Splitter
 from hpclp.evaluation.tuning import tuned
 from hpclp.indices.index import AUTO, Variant, check_settings
@@ -83,7 +84,7 @@ class Study:
     def add(
         self, whole: Training, variants: Sequence[Variant], splitters: Sequence[Splitter], journal: Journal, given: bool
     ) -> GraphFigures:
-        """Evaluates a graph. Its figures are complete after `finish`. `given` pairs lie on all the ranks."""
+        """Evaluates a graph. Its figures are complete after `finish`. `given` pairs and scores lie on all the ranks."""
         graph, ranks = whole.graph, self._ranks
         check_settings(variants, whole.settings)
         figures = GraphFigures([refusal(variant.index, graph, whole.budget) or "" for variant in variants])
@@ -146,7 +147,14 @@ def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, st
         split = task.splitter(whole.graph)
     training = split.training(whole)
     chosen = tuned(training, list(task.variants.values()))
+    coverage = {}
+    for position, variant in enumerate(chosen):
+        if isinstance(model := variant.index.formula, OutsideModel):
+            with whole.graph.ranks.phase("read"):
+                chosen[position], coverage[position] = model.on_split(split, number, whole.budget)
     measured = measure_variants(training, chosen, split, measuring, whole.graph, number)
+    for position, share in coverage.items():
+        measured[chosen[position]].metrics["coverage"] = share
 
     rows, curves = [], []
     for row, variant in zip(task.variants, chosen, strict=True):

@@ -11,6 +11,7 @@ from hpclp.base.errors import InputError, listing
 from hpclp.evaluation import comparison
 from hpclp.evaluation.evaluate import GraphFigures, SplitFigures, labels_of
 from hpclp.indices.index import Variant
+from hpclp.indices.outside import ListedScorer
 from hpclp.jobs.importances import mean_importances
 from hpclp.jobs.output import joined, table_of
 
@@ -62,6 +63,10 @@ class Summary:
         for row, variant, reason in zip(rows, variants, reasons, strict=True):
             if reason:
                 row["note"] = reason
+            elif variant.index.family is ListedScorer:
+                sizes = np.array([split.summary["probe_edges"][0] for split in figures])
+                shares = [split.metrics["coverage"][split.metrics["index"] == row["index"]][0] for split in figures]
+                row["note"] = f"scores {round(sizes @ shares):,} of the {sizes.sum():,} hidden edges"
             elif chosen := [name for name in variant.undecided if name != "motif"]:
                 row["note"] = f"{' and '.join(chosen)} is the mean of those chosen inside each training graph"
             elif is_weighted and not variant.index.uses_weights:

@@ -1,8 +1,9 @@
-"""A user's function `f(train, pairs) -> scores` as an index."""
+"""A user's function `f(train, pairs) -> scores`, or object with `fit(train)` and `score(pairs)`, as an index."""
 
 import contextlib
 import functools
 import importlib.util
+import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,22 +32,26 @@ _PAIRS_WORTH_A_NOTE = 10**8
 
 
 @dataclass(frozen=True)
-class Function:
-    """Makes any callable hashable, as the formula of an index has to be."""
+class UsersCode:
+    """Makes any function or model hashable, as the formula of an index has to be."""
 
-    call: Callable[..., Any] = field(compare=False)
+    given: Any = field(compare=False)
     identity: int
 
 
-def own_index(given: str | Callable[..., Any]) -> Index:
-    """The index of a function, or of `file.py:function`."""
+def is_own_index(given: Any) -> bool:
+    return callable(given) or _is_model(given)
+
+
+def own_index(given: Any) -> Index:
+    """The index of a function, of a model or its class, or of `file.py:name`."""
     if isinstance(given, str):
         file, _, name = given.strip().rpartition(":")
         function = _function_in(Path(file), name)
     else:
         function, named = given, given.func if isinstance(given, functools.partial) else given
         name = getattr(named, "__name__", type(named).__name__).strip("<>")
-    return Index(name, OwnScorer, Function(function, id(function)), uses_weights=True)
+    return Index(name, OwnScorer, UsersCode(function, id(function)), uses_weights=True)
 
 
 class OwnScorer(Scorer):
@@ -56,6 +61,10 @@ class OwnScorer(Scorer):
         super().__init__(training, variants)
         with training.graph.ranks.phase("lists"):
             self._whole = with_columns(training.graph, "weight").replicated()
+        self._functions = []
+        for variant in variants:
+            with training.graph.ranks.agreed(), training.graph.ranks.phase("learn"):
+                self._functions.append(self._function_of_pairs(variant.index))
 
     @classmethod
     def check(cls, index: Index, graph: Graph, budget: Budget) -> None:
@@ -74,6 +83,17 @@ class OwnScorer(Scorer):
         batch = self._batch_size()
         all_pairs.search(all_pairs.cuts(batch), batch, functools.partial(self._score, list(reducers)), reducers)
 
+    def _function_of_pairs(self, index: Index) -> Callable[[Array], Any]:
+        """A model is fitted here. Every call gets its own matrix, so nothing that it does to it reaches a later one."""
+        given, whole = index.formula.given, self._whole
+        if not _is_model(given):
+            keywords = _keywords_for(given, whole)
+            return lambda pairs: given(adjacency_of(whole), pairs, **keywords)
+        with _users_code(f"your index {index.name}"):
+            model = given() if isinstance(given, type) else given
+            model.fit(adjacency_of(whole), **_keywords_for(model.fit, whole))
+        return model.score
+
     def _batch_size(self) -> int:
         spare = self.training.budget.spare - bytes_of_copy(self.training.graph)
         return max(min(_MOST_PAIRS_AT_ONCE, spare // _BYTES_PER_PAIR), 1)
@@ -85,26 +105,42 @@ class OwnScorer(Scorer):
             with ranks.agreed(), ranks.phase("walk"):
                 for start in range(0, len(pairs), size):
                     batch = slice(start, start + size)
-                    scores[batch] = _scores_from(index.formula.call, index.name, self._whole, pairs[batch])
+                    scores[batch] = _scores_from(self._functions[position], index.name, self._whole, pairs[batch])
             yield position, scores
 
 
-def _function_in(file: Path, name: str) -> Callable[..., Any]:
+def _is_model(given: Any) -> bool:
+    return all(callable(getattr(given, method, None)) for method in ("fit", "score"))
+
+
+def _keywords_for(function: Callable[..., Any], whole: Graph) -> dict[str, Any]:
+    """What the function asks for by name: the `names` of the rows, and how many of them are on the `left` side."""
+    try:
+        asked = inspect.signature(function).parameters
+    except ValueError:  # A compiled function may have no signature.
+        return {}
+    keywords: dict[str, Any] = {"left": whole.space.left} if "left" in asked else {}
+    if "names" in asked:
+        keywords["names"] = whole.names.at(np.arange(whole.vertices))
+        keywords["names"].setflags(write=False)
+    return keywords
+
+
+def _function_in(file: Path, name: str) -> Any:
     if file.suffix != ".py" or not file.is_file():
         raise InputError(f"there is no Python file {str(file)!r}. Name your own index as file.py:function")
     function = getattr(_module(file.resolve(), file.read_bytes()), name, None)
-    if not callable(function):
+    if not is_own_index(function):
         raise InputError(f"{file} defines no function {name!r}. It should have `def {name or 'name'}(train, pairs)`")
     return function
 
 
 def _scores_from(function: Callable[..., Any], name: str, whole: Graph, pairs: Array) -> Array:
-    """Every call gets its own matrix and pairs, so nothing that it does to them reaches us or a later call."""
+    """The function gets its own copy of the pairs."""
     subject = f"your index {name}"
-    train = adjacency_of(whole)
     ordered = np.array(whole.space.oriented(pairs), np.int64, order="C")
     with _users_code(subject):
-        returned = function(train, ordered)
+        returned = function(ordered)
     scores = _checked(returned, len(pairs), subject)
     if len(bad := np.flatnonzero(~np.isfinite(scores))):
         one, other = whole.names.at(whole.space.oriented(pairs[bad[:1]])[0]).tolist()

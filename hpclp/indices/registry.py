@@ -1,32 +1,35 @@
 """Finds indices by name. Importing a module of formulas is what registers them."""
 
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from hpclp.base.errors import InputError, TooLargeError, listing
 from hpclp.graph.graph import Graph
 from hpclp.indices import car_ncc, degree, dense, ecn, local, stack, three_hop  # noqa: F401
 from hpclp.indices.index import INDICES, Index
 from hpclp.indices.local import LocalScorer
-from hpclp.indices.own import OwnScorer, own_index
+from hpclp.indices.own import OwnScorer, is_own_index, own_index
 from hpclp.mpi.memory import Budget
+from hpclp.options.jobs import Indices, each_index
 
-IndexChoice: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
 
+def find_indices(choice: Indices, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
+    """The indices that a name, a function, a model, a comma-separated text or a list of those stands for, each once.
 
-def find_indices(choice: IndexChoice, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
-    """The indices that a name, a function, a comma-separated text or a list of those stands for, each once.
+    A dictionary gives each index a name.
 
     Given a graph and a budget, `all` leaves out those that do not suit the graph's size or kind.
     """
     if choice is None:
         raise InputError("`index` is None. Under MPI, every rank must give it, even if it is a function")
     found: list[Index] = []
-    for item in [choice] if isinstance(choice, str) or callable(choice) else choice:
-        for name in item.split(",") if isinstance(item, str) else [item]:
-            found += _expand(name, graph, budget)
+    titles = list(choice) if isinstance(choice, Mapping) else []
+    for position, item in enumerate([choice] if is_own_index(choice) else each_index(choice)):
+        names = item.split(",") if isinstance(item, str) else [item]
+        indices = [index for name in names for index in _expand(name, graph, budget)]
+        found += [_renamed(indices, titles[position])] if titles else indices
     if not found:
         raise InputError("--index names no index")
     if zeros := [index.name for index in found if graph and _is_always_zero(index, graph)]:
@@ -51,6 +54,14 @@ def _is_always_zero(index: Index, graph: Graph) -> bool:
     return bool(graph.space.left) and index.family.needs_common_neighbour
 
 
+def _renamed(indices: list[Index], name: Any) -> Index:
+    if len(indices) != 1:
+        raise InputError(f"{name!r} stands for {len(indices)} indices. In a dictionary, give each its own name")
+    if not isinstance(name, str) or name in ("", "source", "target"):
+        raise InputError(f"an index cannot be called {name!r}. Give it a name that can head a column of scores")
+    return replace(indices[0], name=name)
+
+
 def _named_apart(indices: list[Index]) -> list[Index]:
     """Numbers a user's function whose name is already that of another column."""
     taken = {"source", "target"} | {index.name for index in indices if index.family is not OwnScorer}
@@ -63,7 +74,7 @@ def _named_apart(indices: list[Index]) -> list[Index]:
 
 
 def _expand(name: Any, graph: Graph | None, budget: Budget | None) -> list[Index]:
-    if callable(name) or ":" in str(name):
+    if is_own_index(name) or ":" in str(name):
         return [own_index(name)]
     key = str(name).strip().lower()
     if key == "local":

@@ -1,10 +1,12 @@
 """The commands that work on a graph, and their options."""
 
+import glob
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypedDict
 
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
@@ -13,12 +15,23 @@ from hpclp.options.learning import AttributeKeywords, ModelKeywords
 from hpclp.options.reading import ReadingKeywords, TimeKeywords
 from hpclp.options.running import OutputKeywords, RunKeywords, SeedKeywords
 
-Indices: TypeAlias = str | Callable[..., Any] | Iterable[str | Callable[..., Any]]
+
+class OwnModel(Protocol):
+    """An index that is fitted to each training graph. Its `fit` may also take `names` and `left`."""
+
+    def fit(self, train: Any, *more: Any, **named: Any) -> Any: ...
+
+    def score(self, pairs: Any) -> Any: ...
+
+
+OneIndex: TypeAlias = str | Callable[..., Any] | OwnModel
+Indices: TypeAlias = OneIndex | Iterable[OneIndex] | Mapping[str, OneIndex]
 
 # A thousand repeats leave a thirtieth of one split's deviation, and every split's figures are kept in memory.
 MOST_REPEATS = 1000
 # A billion draws leave an error below 0.00002, and take minutes.
 MOST_AUC_DRAWS = 10**9
+SPLIT_NUMBER = "{split}"
 DURATION = r"(\d+\.?\d*)([smhdwy])"
 DRAWN_LINKS, MOST_DRAWN_LINKS = 100, 5000
 # Beyond this δ, scores can fall below the smallest float.
@@ -44,6 +57,32 @@ def each_index(indices: Any) -> list[Any]:
     if isinstance(indices, Mapping):
         return list(indices.values())
     return list(indices) if isinstance(indices, Iterable) and not isinstance(indices, str) else [indices]
+
+
+def _named_scores(option: str, value: Any) -> dict[str, Any]:
+    """A dictionary of files or tables, from itself or from one or more `NAME=FILE`."""
+    if isinstance(value, Mapping):
+        return {str(name): source for name, source in value.items()}
+    named: dict[str, Any] = {}
+    for text in value if isinstance(value, list | tuple) else [value]:
+        name, _, file = text.partition("=") if isinstance(text, str) else ("", "", "")
+        if not name.strip() or not file:
+            raise InputError(f"{option} takes NAME=FILE, or in Python a dictionary of files or tables by name")
+        if name.strip() in named:
+            raise InputError(f"{option} names {name.strip()} twice")
+        named[name.strip()] = file
+    return named
+
+
+def _score_files(value: Any) -> list[str]:
+    """Those of every split."""
+    files = []
+    for given in _named_scores("--scores", value).values():
+        for source in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(source, str | os.PathLike):
+                parts = os.fspath(source).split(SPLIT_NUMBER)
+                files.append("[0-9]*".join(map(glob.escape, parts)) if len(parts) > 1 else parts[0])
+    return files
 
 
 def _index_parameter(metavar: str, text: str, default: float, highest: float, *words: str) -> Option:
@@ -226,6 +265,17 @@ class EvaluateKeywords(SideKeywords, SplittingKeywords, IndexKeywords, Communiti
     """
 
     index: Annotated[Indices | None, _index_option(defaults.EVALUATED)]
+    scores: Annotated[
+        str | Iterable[str] | Mapping[str, Any] | None,
+        Option(
+            "NAME=FILE",
+            "Also measure an outside model's `source target score` rows. {split} in FILE is the split's number.",
+            _named_scores,
+            role=Role.INPUT,
+            repeatable=True,
+            files=_score_files,
+        ),
+    ]
     probe: Annotated[
         Any, Option("FILE", "A given split: these edges are hidden, and GRAPH is the training graph.", role=Role.INPUT)
     ]

@@ -121,3 +121,57 @@ def test_a_long_search_is_announced(monkeypatch, caplog):
     with caplog.at_level(logging.INFO, "hpclp"):
         result = hpclp.predict("karate", index=common)
     assert ("Ahead: all 561 pairs" in caplog.text) == (result.rank == 0)
+
+
+def test_names_say_which_vertex_a_row_is():
+    graph = nx.les_miserables_graph()
+
+    def by_name(train, pairs, names):
+        assert names.tolist() == sorted(graph)
+        return [len(list(nx.common_neighbors(graph, *pair))) for pair in names[pairs]]
+
+    found = table(hpclp.score(graph, [("Valjean", "Javert"), ("Marius", "Myriel")], index=["cn", by_name]))
+    assert found["by_name"].tolist() == found["cn"].tolist()
+
+
+def test_the_left_side_has_the_first_rows():
+    def sides(train, pairs, names, left):
+        assert (names.tolist(), left) == (["b", "c", "a", "b"], 2)
+        return np.ones(len(pairs))
+
+    found = table(hpclp.predict([("c", "a"), ("b", "b"), ("c", "b")], two_mode=True, index=sides))
+    assert (found["source"].tolist(), found["target"].tolist()) == (["b"], ["a"])
+
+
+class Squared:
+    fitted = 0
+
+    def fit(self, train, names):
+        assert train.shape == (len(names),) * 2
+        self.fitted, self.paths = self.fitted + 1, (train @ train).toarray()
+
+    def score(self, pairs):
+        return self.paths[*pairs.T]
+
+
+def test_a_model_is_fitted_once_for_each_split():
+    model = Squared()
+    assert_equals_cn(model)
+    assert model.fitted == 2
+    assert_equals_cn(Squared)
+
+
+def test_a_failure_in_fit_names_its_line():
+    model = Squared()
+    model.fitted = None
+    with pytest.raises(hpclp.InputError, match=r"your index Squared raised TypeError at line \d+ of .*test_own_index"):
+        hpclp.predict("karate", index=model)
+
+
+def test_a_dictionary_names_the_indices():
+    indices = {"mine": common, "model": Squared(), "baseline": "cn"}
+    found = table(hpclp.score("karate", PAIRS, index=indices))
+    assert [found[name].tolist() for name in indices] == [[1, 4, 3]] * 3
+    assert table(hpclp.evaluate("karate", index=indices, folds=2))["index"].tolist() == list(indices)
+    with pytest.raises(hpclp.InputError, match="'all of them' stands for 27 indices"):
+        hpclp.score("karate", PAIRS, index={"all of them": "local"})
