@@ -110,6 +110,17 @@ def test_the_last_job_of_a_scaling_study_collects_the_others(cluster):
     assert "already holds runs" in cluster.run("slurm/submit", "scaling", "--", "1,2", "study", "info", "karate").stderr
 
 
+@pytest.mark.parametrize("node_size", [1, 2])
+def test_ranks_share_memory_under_srun(cluster, node_size):
+    launcher = ["srun", f"--partition={PARTITION}", f"--mpi={PLUGIN}", "-K", "--overcommit", "--nodes=2", "--ntasks=4"]
+    job = ["predict", "karate", "--index", "ra-cc", "--per-vertex", "3", "--node-size", node_size, "-o", "links.h5"]
+    done = cluster.run(*launcher, "hpclp", *job)
+    assert done.returncode == 0, done.stderr
+    links = hpclp.load(cluster.folder / "links.h5")
+    assert (links.ranks, links.parameters["node_size"]) == (4, node_size)
+    assert_same_table(links.table, hpclp.predict("karate", index="ra-cc", per_vertex=3).table)
+
+
 def test_a_mistake_fails_the_job_with_one_message(cluster):
     cluster.await_end(cluster.submit("run", *TWO_NODES, "--", "evaluate", "no-such-graph", "-o", "study.h5"), "FAILED")
     assert cluster.logs().count("hpclp: error") == 1

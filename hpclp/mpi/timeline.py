@@ -80,12 +80,13 @@ class Timeline:
 
         The system keeps only the peak of their sum, so the other ranks' share is read now and then and taken off.
         """
-        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        others_share = 0
-        if self.node_size > 1:
-            status = dict(re.findall(r"(VmRSS|RssShmem):\s*(\d+)", Path("/proc/self/status").read_text()))
-            others_share = 1024 * int(status["RssShmem"]) * (self.node_size - 1) // self.node_size
-            self._peak = max(self._peak, 1024 * int(status["VmRSS"]) - others_share)
+        if sys.platform != "linux":
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        # Unlike `getrusage`, this does not start from the peak of the process that launched this one.
+        status = re.findall(rb"(?:VmHWM|VmRSS|RssShmem):\s*(\d+)", Path("/proc/self/status").read_bytes())
+        resident, now, shared = (1024 * int(kibibytes) for kibibytes in status)
+        others_share = shared * (self.node_size - 1) // self.node_size
+        self._peak = max(self._peak, now - others_share)
         if resident > self._resident_peak:
             self._peak = max(self._peak, resident - max(others_share, self._others_share))
         self._resident_peak, self._others_share = resident, others_share

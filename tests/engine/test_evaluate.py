@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 from itertools import combinations
 
 import networkx as nx
@@ -10,6 +11,7 @@ from scipy import stats
 
 import hpclp
 import oracle
+from hpclp.engine.query import UNNAMED
 from hpclp.evaluation import measure
 from support import assert_same_table, data_file, edges, hide, hub_graph, matrix, seeds, small_graph, table
 
@@ -212,3 +214,12 @@ def test_labels_that_print_as_addresses_give_the_same_split_every_time(label):
         for order in (range(34), range(33, -1, -1))
     ]
     assert_same_table(*(table(hpclp.evaluate(graph, index="ra", holdout=0.2)) for graph in graphs))
+
+
+def test_the_mean_score_does_not_depend_on_the_order_of_its_sum():
+    scores = np.random.default_rng(0).normal(size=1000) * 10.0 ** np.arange(-50, 50).repeat(10)
+    whole, in_parts = measure._ExactTotal(), measure._ExactTotal()
+    whole.add(UNNAMED, scores)
+    for part in np.array_split(scores[::-1], 7):
+        in_parts.add(UNNAMED, part)
+    assert whole.value == in_parts.value == sum(map(Fraction, oracle.tie_rounded(scores)))
