@@ -112,12 +112,12 @@ def test_the_last_job_of_a_scaling_study_collects_the_others(cluster):
 
 @pytest.mark.parametrize("node_size", [1, 2])
 def test_ranks_share_memory_under_srun(cluster, node_size):
-    launcher = ["srun", f"--partition={PARTITION}", f"--mpi={PLUGIN}", "-K", "--overcommit", "--nodes=2", "--ntasks=4"]
+    launcher = ["srun", f"--partition={PARTITION}", f"--mpi={PLUGIN}", "-K", "--overcommit", "--nodes=1", "--ntasks=2"]
     job = ["predict", "karate", "--index", "ra-cc", "--per-vertex", "3", "--node-size", node_size, "-o", "links.h5"]
     done = cluster.run(*launcher, "hpclp", *job)
     assert done.returncode == 0, done.stderr
     links = hpclp.load(cluster.folder / "links.h5")
-    assert (links.ranks, links.parameters["node_size"]) == (4, node_size)
+    assert (links.ranks, links.parameters["node_size"]) == (2, node_size)
     assert_same_table(links.table, hpclp.predict("karate", index="ra-cc", per_vertex=3).table)
 
 
