@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, count
+from itertools import combinations, count, starmap
 from operator import eq
 from typing import TYPE_CHECKING
 
@@ -250,13 +250,22 @@ def _weigh_rivals(candidates: Sequence[int], sample: Sample, doubt: str, request
     # In a matrix or in lists of neighbours, all the columns draw on the same values.
     if sum(share >= 0.5 for share, _ in rivals) > 1:
         raise InputError(doubt)
+
+    def loops(one: int, other: int) -> int:
+        return sum(map(eq, sample(one, SAMPLED_ROWS), sample(other, SAMPLED_ROWS)))
+
+    # Two columns that are not the ends agree in some rows by chance, while the ends of edges seldom do.
+    whole = [at for at in further if not _has_fractions(sample(at, _FEW_ROWS))]
+    others = [(end, at) for end in (source, target) for at in whole if overlap(end, at)[0] >= 0.25]
+    if others and min(starmap(loops, others)) == 0 < loops(source, target):
+        raise InputError(doubt)
     # A few small weights are names too by chance, unless the first column only counts the rows.
     cells, (own_share, own_common) = sample(source, _FEW_ROWS), overlap(source, target)
     counts_rows = len(cells) > 4 and any(all(map(eq, cells, map(str, count(start)))) for start in (0, 1))
     # The two ends of a short list of pairs need have nothing in common.
     most_by_chance = 0 if counts_rows else 4 if request.graph else min(2 * own_common, 4)
     best = max((share for share, common in rivals if share >= 0.25 and common > most_by_chance), default=0.0)
-    best *= 1.1 if own_common >= 10 else 1  # Among many names, a near tie settles nothing.
+    best *= 1.5 if own_common >= 10 else 1  # Among many names, a near tie settles nothing.
     if request.graph is not None and best > own_share:
         raise InputError(doubt)
     # The first rows of a sorted file have few sources, so for a graph the verdict waits for the whole file.

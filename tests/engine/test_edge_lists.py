@@ -377,3 +377,13 @@ def test_communities_come_from_our_table_unless_edges_are_hidden(folder, suffix)
     for source in (file, labels, groups):
         assert table(hpclp.communities("karate", communities=source))["community"].tolist() == list(labels.values())
     assert ".h5" in refusal(hpclp.evaluate, "karate", communities=file)
+
+
+@pytest.mark.parametrize(("vertices", "rows"), [(20, 40), (60, 200), (3000, 20_000)])
+def test_times_in_the_range_of_the_vertices_are_not_taken_for_an_end(folder, vertices, rows):
+    rng = np.random.default_rng(0)
+    pairs = rng.permutation(np.array(nx.gnm_random_graph(vertices, rows, seed=0).edges))
+    for times in (np.arange(rows) // 3, np.sort(rng.integers(vertices, size=rows))):
+        text = "".join(f"{time} {one} {other}\n" for time, (one, other) in zip(times, pairs.tolist(), strict=True))
+        with pytest.raises(hpclp.InputError, match="--columns"):
+            hpclp.read(folder.file(text, "contacts.txt"))
