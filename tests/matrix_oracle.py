@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 
 
-def scores(graph, index, epsilon=0.001, max_degree=np.inf):
+def scores(graph, index, epsilon=0.001, damping=0.85, max_degree=np.inf):
     """The vertices are 0 to n - 1. The diagonal means nothing."""
     a = nx.to_numpy_array(graph, range(len(graph)), weight=None)
     k = a.sum(axis=1)
@@ -20,6 +20,9 @@ def scores(graph, index, epsilon=0.001, max_degree=np.inf):
         return np.outer(k, k)
     if index == "katz":
         return sum(np.linalg.matrix_power(epsilon * a, length) for length in range(1, 120))
+    if index == "ppr":
+        visits = (1 - damping) * np.linalg.inv(np.eye(len(a)) - damping * a / np.maximum(k, 1)[:, None])
+        return visits + visits.T
     if index in ("act", "cosplus"):
         return _of_laplacian(graph, index)
     near = [set(graph[vertex]) for vertex in range(len(graph))]

@@ -32,7 +32,7 @@ from hpclp.options.declaration import spelling
 from hpclp.options.jobs import DURATION
 from hpclp.results.result import Result, load
 
-PARAMETERS = ("alpha", "delta", "epsilon", "weight_power", "half_life", "motif")
+PARAMETERS = ("alpha", "delta", "epsilon", "damping", "weight_power", "half_life", "motif")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365.25 * 86_400}
 # From 1973 to 2096. Years, days such as 20240131 and milliseconds all lie outside.
 _UNIX_TIMES = (10**8, 4 * 10**9)

@@ -5,6 +5,7 @@ EVALUATED = "local"
 ALPHA = 0.7
 DELTA = 4.0
 EPSILON = 0.001
+DAMPING = 0.85
 WEIGHT_POWER = 1.0
 MOTIFS = ("any", "path", "out", "in")
 TWO_MODE_INDEX = "l3"

@@ -63,7 +63,8 @@ def search_rounds(
             walk, onward.values(), walk.hops - 1, budget, _BYTES_PER_RESULT * min(reducer.per_source, graph.vertices)
         )
         starts = first.rows if len(query.sources) == first.rows.height else first.rows.take(query.sources)
-        assignment, sends, paths = _assign(walk, query.sources, sizes.paths_from(starts), sizes)
+        work = np.ones(starts.height) if walk.is_endless else sizes.paths_from(starts)
+        assignment, sends, paths = _assign(walk, query.sources, work, sizes)
         if paths >= _PATHS_WORTH_A_NOTE:
             bound = "" if reducer.goal is Goal.EVERY_SCORE else "at most "
             note(ranks, f"Ahead: {bound}{paths // (2 if query.once else 1):,} paths of {walk.hops} hops.")
@@ -124,7 +125,7 @@ class _RoundSizes:
         shared_per_slot = int(column_bytes) + _BYTES_PER_OFFSET * len(all_lists)
         copy = (shared_per_slot * vertices + list_bytes * (ranks.size > 1)) // ranks.smallest_node
         self._graph_bytes = _PRIVATE_BYTES_PER_SLOT * vertices + copy
-        self.graph_fits = self._graph_bytes <= _SHARE_FOR_GRAPH * budget.spare or not hops
+        self.graph_fits = self._graph_bytes <= _SHARE_FOR_GRAPH * budget.spare or not hops or walk.is_endless
         self.round_bytes = int(_SHARE_FOR_ROUND * budget.spare)
         if self.graph_fits:
             self._graph_bytes = min(self._graph_bytes, int(_SHARE_FOR_GRAPH * budget.spare))

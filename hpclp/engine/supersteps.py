@@ -39,7 +39,7 @@ def search(walk: Walk, query: Query, reducers: Mapping[int, Reducer], budget: Bu
     """Feeds each reducer the query's candidates, scored by the index at its position. The reducers have one goal."""
     ranks, reducer = walk.graph.ranks, next(iter(reducers.values()))
     walk = _restricted_to_targets(walk, query)
-    onward = {name: lists for name, lists in walk.lists.items() if name in ("middle", "last")}
+    onward = {name: lists for name, lists in walk.lists.items() if name in walk.onward}
     for round in search_rounds(walk, onward, query, reducer, budget):
         ghosts = exchange_labels_and_degrees(walk, round)  # superstep 1
         halo, around = exchange_neighbour_lists(walk, onward, walk.hops - 1, round, ghosts)  # superstep 2
@@ -73,7 +73,8 @@ def exchange_labels_and_degrees(walk: Walk, round: Round) -> Ghosts:
     """Superstep 1, for the vertices next to the round's sources."""
     with walk.graph.ranks.phase("labels"):
         partition = walk.graph.partition
-        if walk.hops == 1:  # with no second hop to narrow them down, any vertex may be a target
+        # With no second hop to narrow them down, or no last one, any vertex may be a target.
+        if walk.hops == 1 or walk.is_endless:
             halo = Halo(partition)
         else:
             halo = halo_of(partition, *round.ghosts, may_be_complete=round.graph_fits)
@@ -87,9 +88,10 @@ def exchange_neighbour_lists(
     partition, node, (halo, vertices) = walk.graph.partition, walk.graph.ranks.node, ghosts
     with partition.ranks.phase("lists"):
         fetched: dict[Lists, Lists] = {}
+        has_every_list = False
         for hop in range(hops):
             fetched = {lists: halo.lists(lists) for lists in dict.fromkeys(own_lists.values())}
-            if halo.is_complete:
+            if has_every_list := halo.is_complete:
                 break
             owners = halo.vertices(np.arange(halo.size, dtype=VERTEX))
             named = [lists.rows.indices[node.share(len(lists.rows.indices))] for lists in fetched.values()]
@@ -101,7 +103,8 @@ def exchange_neighbour_lists(
                     fetched[own] = lists.placed(halo.slots(owners), halo.size)
         if halo is not ghosts.halo:
             vertices = {name: halo.values(values) for name, values in walk.vertices.items()}
-    return halo, Neighbourhood(halo.size, {name: fetched[lists] for name, lists in own_lists.items()}, vertices)
+    by_name = {name: fetched[lists] for name, lists in own_lists.items()}
+    return halo, Neighbourhood(halo.size, by_name, vertices, has_every_list)
 
 
 def walk_from_sources(

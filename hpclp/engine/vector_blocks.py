@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.extending import models, register_model
 
 from hpclp.base.arrays import Array
 from hpclp.base.bits import hashes
-from hpclp.base.jit import i64, intrinsic, kernel
+from hpclp.base.jit import inlined, intrinsic, kernel
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import halo_of
 from hpclp.graph.rows import Rows, entries_of
@@ -71,47 +72,107 @@ def pair_products(block: Array, pairs: Array, weights: Array) -> Array:
     return products[:, : len(weights)].T
 
 
+def empty_block(height: int) -> Array:
+    """A block of doubles whose rows begin on a line of the cache, so that reading one touches no line more."""
+    cells = np.empty((height + 1) * LANES)
+    return cells[-cells.ctypes.data % 64 // 8 :][: height * LANES].reshape(height, LANES)
+
+
+# A row of a block as one value, which a kernel keeps in the processor's vector registers.
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+def _row_address(context: Any, builder: Any, kind: Any, block: Any, row: Any) -> Any:
+    assert kind.layout == "C", "a block must be contiguous"
+    first = builder.gep(context.make_array(kind)(context, builder, block).data, [builder.mul(row, row.type(LANES))])
+    return builder.bitcast(first, context.get_value_type(_Lanes(kind.dtype)).as_pointer())
+
+
 @intrinsic
-def _add_row(_typing: Any, target: Any, _row: Any, source: Any, _source_row: Any, _factor: Any) -> Any:
-    """`target[row] += factor * source[source_row]` as one vector operation, on contiguous blocks."""
+def zero_lanes(_typing: Any, block: Any) -> Any:
+    """A row of zeros for this block."""
+    lanes = _Lanes(block.dtype)
+    return lanes(block), lambda context, _builder, _signature, _args: context.get_value_type(lanes)(None)
 
+
+@intrinsic
+def load_row(_typing: Any, block: Any, _row: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), LANES)
+        return builder.load(_row_address(context, builder, block, *args), align=1)
 
-        def address(kind: Any, block: Any, row: Any) -> Any:
-            first = context.make_array(kind)(context, builder, block).data
-            return builder.bitcast(builder.gep(first, [builder.mul(row, row.type(LANES))]), vector.as_pointer())
+    return _Lanes(block.dtype)(block, types.int64), generate
 
-        factor = builder.insert_element(vector(ir.Undefined), args[4], ir.IntType(32)(0))
-        factor = builder.shuffle_vector(factor, factor, ir.VectorType(ir.IntType(32), LANES)(None))
-        into = address(target, *args[:2])
-        term = builder.fmul(factor, builder.load(address(source, *args[2:4]), align=4, typ=vector))
-        builder.store(builder.fadd(builder.load(into, align=4, typ=vector), term), into, align=4)
+
+@intrinsic
+def store_row(_typing: Any, block: Any, _row: Any, _lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        builder.store(args[2], _row_address(context, builder, block, *args[:2]), align=1)
         return context.get_dummy_value()
 
-    is_block = target == source == types.float32[:, ::1]
-    return (types.none(target, types.int64, source, types.int64, types.float32), generate) if is_block else None
+    return types.none(block, types.int64, _Lanes(block.dtype)), generate
+
+
+@intrinsic
+def add_scaled(_typing: Any, total: Any, _factor: Any, _lanes: Any) -> Any:
+    """`total + factor * lanes`, rounded as that is for single numbers."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        factor = builder.insert_element(args[0].type(None), args[1], ir.IntType(32)(0))
+        factor = builder.shuffle_vector(factor, factor, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.fadd(args[0], builder.fmul(factor, args[2]))
+
+    return total(total, total.dtype, total), generate
+
+
+@intrinsic
+def lanes_above(_typing: Any, lanes: Any, _others: Any) -> Any:
+    """A mask whose bit i says that lane i is greater than that of the others."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.uint64(lanes, lanes), generate
+
+
+@inlined
+def sum_of_rows(block: Array, rows: Rows, weights: Array, factors: Array, row: int) -> Any:
+    """The sum of the block's rows that one list names, each times its own factor and the weight of its entry.
+
+    An empty array of factors or of weights stands for ones.
+    """
+    total = zero_lanes(block)
+    for entry in entries_of(rows, row):
+        named = rows.indices[entry]
+        factor = factors[named] if len(factors) else 1.0
+        total = add_scaled(total, factor * weights[entry] if len(weights) else factor, load_row(block, named))
+    return total
 
 
 @kernel
-def _sum_neighbours(rows: Rows, weights: Array, block: Array, factors: Array, product: Array) -> None:
+def _sum_neighbours(rows: Rows, weights: Array, block: Array, row_factors: Array, product: Array) -> None:
     for row in range(len(product)):
-        for lane in range(LANES):
-            product[row, lane] = 0
-        factor = factors[row]
-        if len(weights):
-            for entry in entries_of(rows, row):
-                _add_row(product, row, block, i64(rows.indices[entry]), factor * weights[entry])
-        else:
-            for entry in entries_of(rows, row):
-                _add_row(product, row, block, i64(rows.indices[entry]), factor)
+        total = sum_of_rows(block, rows, weights, row_factors[:0], row)
+        store_row(product, row, add_scaled(zero_lanes(block), row_factors[row], total))
 
 
 @kernel
 def _mix(block: Array, matrix: Array, product: Array) -> None:
     for row in range(len(block)):
+        total = zero_lanes(block)
         for lane in range(LANES):
-            _add_row(product, row, matrix, lane, block[row, lane])
+            total = add_scaled(total, block[row, lane], load_row(matrix, lane))
+        store_row(product, row, total)
 
 
 @kernel
@@ -126,6 +187,7 @@ def _sum_products(block: Array, pairs: Array, dots: Array) -> None:
 @kernel
 def _mix_products(block: Array, pairs: Array, matrix: Array, products: Array) -> None:
     for pair in range(len(pairs)):
-        one, other = pairs[pair, 0], pairs[pair, 1]
+        one, other, total = pairs[pair, 0], pairs[pair, 1], zero_lanes(block)
         for lane in range(LANES):
-            _add_row(products, pair, matrix, lane, block[one, lane] * block[other, lane])
+            total = add_scaled(total, block[one, lane] * block[other, lane], load_row(matrix, lane))
+        store_row(products, pair, total)

@@ -38,6 +38,8 @@ class Neighbourhood(NamedTuple):
     size: int
     lists: dict[str, Lists]
     vertices: Columns
+    has_every_list: bool = False
+    """If not, only the slots that a walk passes through have lists, and its targets may have none."""
 
     @property
     def is_target(self) -> Array:
@@ -73,6 +75,10 @@ class Walk(ABC):
     hops: ClassVar[int] = 2
     pair_hops: ClassVar[int] = 1
     """How far the lists that a given pair needs reach from its ends."""
+    onward: ClassVar[tuple[str, ...]] = ("middle", "last")
+    """The lists that a search needs of other vertices than its sources."""
+    is_endless: ClassVar[bool] = False
+    """Whether its walks have any length. Every node then holds the whole graph, and `hops` does not apply."""
 
     @abstractmethod
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:

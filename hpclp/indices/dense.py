@@ -1,24 +1,20 @@
-"""The indices that need a whole matrix: Katz, the two of the Laplacian's pseudo-inverse, DICN and SPM."""
+"""The indices that need a whole matrix: the two of the Laplacian's pseudo-inverse, DICN and SPM."""
+
+import itertools
+from collections.abc import Callable
 
 import numpy as np
 
-from hpclp.base.arrays import Array, ratio
-from hpclp.base.errors import InputError
-from hpclp.indices.dense_family import dense
-from hpclp.indices.perturbation import LARGEST_EIGENPROBLEM, mean_perturbed
-from hpclp.indices.row_blocks import BLOCK, RowBlocks
+from hpclp.base.arrays import Array, edge_keys, ratio
+from hpclp.base.bits import hashes, salt_for
+from hpclp.indices.dense_family import BLOCK, RowBlocks, dense
+from hpclp.mpi.progress import Progress
 
+# LAPACK counts its workspace of 2n² + 6n + 1 numbers in 32 bits.
+_LARGEST_EIGENPROBLEM = 32_766
+_DISTINCT_EIGENVALUES = 1e-8
 # A score of order 1 that comes out smaller than this is 0 but for rounding, and must tie with the other zeros.
 _NOISE = 1e-12
-
-
-@dense(squares=1, parameter="epsilon", uses_weights=True, follows_arcs=True)
-def katz(blocks: RowBlocks, epsilon: float) -> Array:
-    """All walks, one of length l weighing ε^l. No two terms of the solve cancel, so tiny scores keep their digits."""
-    _refuse_divergence(blocks, epsilon)
-    matrix = (-epsilon * blocks.adjacency).toarray()
-    np.fill_diagonal(matrix, 1)
-    return blocks.rewrite(blocks.inverse(matrix), lambda _, rows: rows)
 
 
 @dense(squares=1, uses_weights=True)
@@ -57,10 +53,10 @@ def dicn(blocks: RowBlocks) -> Array:
     return blocks.build(scores)
 
 
-@dense(squares=3, largest=LARGEST_EIGENPROBLEM, by_rows=False)
+@dense(squares=3, largest=_LARGEST_EIGENPROBLEM, by_rows=False)
 def spm(blocks: RowBlocks) -> Array:
     """Structural perturbation: the adjacency matrix as the eigenvectors of nine tenths of its edges see it."""
-    return blocks.rewrite(mean_perturbed(blocks, share=0.1, draws=10), lambda _, rows: _denoised(rows))
+    return blocks.rewrite(_mean_perturbed(blocks, share=0.1, draws=10), lambda _, rows: _denoised(rows))
 
 
 def _denoised(scores: Array) -> Array:
@@ -79,25 +75,59 @@ def _laplacian_inverse(blocks: RowBlocks) -> tuple[Array, Array]:
     return blocks.rewrite(inverse, lambda _, rows: rows - share), diagonal - share
 
 
-def _refuse_divergence(blocks: RowBlocks, epsilon: float) -> None:
-    from scipy.sparse.csgraph import connected_components
-    from scipy.sparse.linalg import eigs, eigsh
+# The draws of SPM. The ranks share them out, and add them up in their order.
 
-    strict = epsilon * (1 + 1e-9)  # at the bound itself, rounding must not decide
-    if strict * blocks.graph.outgoing.weight_sums().max() < 1:  # no eigenvalue passes the largest sum of a row
-        return
-    matrix, solver, which = blocks.adjacency, eigsh, "LA"
-    if blocks.graph.directed:  # only the arcs on cycles count, and the others would keep the solver from converging
-        component, matrix = connected_components(matrix, connection="strong")[1], matrix.tocoo(copy=True)
-        matrix.data *= component[matrix.row] == component[matrix.col]
-        solver, which = eigs, "LR"
-    if blocks.size <= BLOCK or not matrix.data.any():
-        largest = np.abs(np.linalg.eigvals(matrix.toarray())).max() if matrix.data.any() else 0.0
-    else:
-        largest = solver(matrix, 1, which=which, v0=np.ones(blocks.size), tol=1e-12)[0][0].real
-    largest = blocks.ranks.max(float(largest))
-    if strict * largest >= 1:
-        raise InputError(
-            f"katz diverges at --epsilon {epsilon:g}. It needs a value below 1/λmax = {1 / largest:.6g}. In `evaluate` "
-            "that is the bound of one split; the one that `predict` names for the whole graph holds for all"
-        )
+
+def _mean_perturbed(blocks: RowBlocks, share: float, draws: int) -> Array:
+    """The mean of Σ (λ + vᵀΔA·v) v·vᵀ, where ΔA is a random `share` of the edges and the rest has the λ and v."""
+    ranks, total = blocks.ranks, np.zeros((len(blocks.own), blocks.size))
+    with Progress(ranks, "draws", draws) as progress:
+        for first in range(0, draws, ranks.size):
+            busy = min(ranks.size, draws - first)
+            _add_draws(blocks, total, _draw(blocks, share, first + ranks.rank) if ranks.rank < busy else None, busy)
+            progress.advance(busy)
+    total /= draws
+    return total
+
+
+def _add_draws(blocks: RowBlocks, total: Array, rows_of: Callable[[int, int], Array] | None, busy: int) -> None:
+    """Each of the first `busy` ranks has a draw, and sends every block of it to its holder."""
+    ranks, count = blocks.ranks, len(blocks.cuts) - 1
+    for first in range(0, count, ranks.size):
+        cuts = blocks.cuts[np.minimum(first + np.arange(ranks.size + 1), count)]
+        heights = np.diff(cuts) * (rows_of is not None)
+        sent = np.empty((heights.sum(), blocks.size))
+        if rows_of is not None:
+            for start, stop in itertools.pairwise(cuts):
+                sent[start - cuts[0] : stop - cuts[0]] = rows_of(start, stop)
+        place = blocks.places[cuts[ranks.rank]]
+        for rows in np.split(ranks.exchange(sent, heights)[0], busy):
+            total[place : place + len(rows)] += rows
+
+
+def _draw(blocks: RowBlocks, share: float, number: int) -> Callable[[int, int], Array]:
+    """A function from a range of rows to their values.
+
+    Rotating a degenerate eigenspace to diagonalise ΔA makes its terms P·(λ + ΔA)·P, with P the projection on it.
+    That does not depend on the basis, so no rotation is made.
+    """
+    from scipy.linalg import eigh
+
+    graph, removed = blocks.graph, blocks.adjacency.copy()
+    salt = salt_for(blocks.seed, "perturbation", number)
+    hidden = np.sort(hashes(edge_keys(graph.own_edges()), salt))[: round(share * graph.edges)]
+    removed.data[:] = np.isin(graph.entry_hashes(salt), hidden)
+    removed.eliminate_zeros()
+    values, vectors = eigh((blocks.adjacency - removed).toarray().T, overwrite_a=True, check_finite=False, driver="evd")
+
+    weighted = removed @ vectors
+    shifts = np.einsum("ik,ik->k", vectors, weighted)
+    bounds = np.flatnonzero(np.diff(values, prepend=-np.inf, append=np.inf) > _DISTINCT_EIGENVALUES)
+    alone = np.repeat(np.diff(bounds) == 1, np.diff(bounds))
+    np.multiply(vectors, values + shifts, out=weighted, where=alone)
+    for group in np.flatnonzero(np.diff(bounds) > 1):
+        span = slice(bounds[group], bounds[group + 1])
+        inner = vectors[:, span].T @ weighted[:, span]
+        np.fill_diagonal(inner, inner.diagonal() + values[span])
+        np.matmul(vectors[:, span], inner, out=weighted[:, span])
+    return lambda start, stop: weighted[start:stop] @ vectors.T

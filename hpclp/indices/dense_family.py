@@ -1,7 +1,12 @@
-"""How the dense indices are computed: each is a matrix of scores, of which every rank holds some rows."""
+"""How the dense indices are computed: each is a matrix of scores, of which every rank holds some rows.
+
+Rows come in blocks of a fixed height, which go to the ranks in turn. Vertex v is always at position v mod `BLOCK` of a
+full block, and rows never mix. A row is thus the result of the same library calls, and the same to the last bit,
+whatever the number of ranks and whichever other rows are wanted.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +18,89 @@ from hpclp.engine.query import Query, Reducer
 from hpclp.engine.walk import BATCH
 from hpclp.graph.graph import Graph
 from hpclp.graph.kinds import with_columns
-from hpclp.graph.matrix import NEED_NO_COPY, bytes_of_copy
+from hpclp.graph.matrix import NEED_NO_COPY, adjacency_of, bytes_of_copy
 from hpclp.graph.rows import grouped
 from hpclp.indices.index import INDICES, Index, Scorer, Variant
-from hpclp.indices.row_blocks import BLOCK, RowBlocks
 from hpclp.indices.training import Training
+from hpclp.mpi.communicator import Ranks
 from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import Progress
 
+BLOCK = 128
 _TEMPORARY_BLOCKS = 12
 # So few pairs get only their own rows. A usual probe has more, and the search that follows it needs every row anyway.
 _FEW_PAIRS_PER_VERTEX = 1 / 32
+
+
+class RowBlocks:
+    """A matrix is held as an array of this rank's rows, which are those of the vertices `own`.
+
+    Only the rows that the mask `wanted` marks are computed. They share blocks, whose gaps vertex 0 fills.
+    """
+
+    def __init__(self, ranks: Ranks, whole: Graph, seed: int, wanted: Array) -> None:
+        from scipy.sparse.csgraph import connected_components
+
+        self.ranks, self.graph, self.seed, self.size, self.wanted = ranks, whole, seed, whole.vertices, wanted
+        self.adjacency = adjacency_of(whole)
+        self.component = connected_components(self.adjacency, directed=False)[1]
+        self.cuts = np.append(np.arange(0, self.size, BLOCK), self.size)
+        per_turn = BLOCK * ranks.size
+        turns = np.pad(wanted, (0, per_turn - self.size % per_turn)).reshape(-1, per_turn)
+        self.places = ((turns.cumsum(axis=0) - 1) * BLOCK + np.arange(per_turn) % BLOCK).reshape(-1)
+        """For each wanted vertex, where its holder has its row."""
+        held = np.flatnonzero(wanted & (self.holders(np.arange(self.size)) == ranks.rank))
+        self.own = np.zeros((self.places[held].max(initial=-1) // BLOCK + 1) * BLOCK, np.int64)
+        self.own[self.places[held]] = held
+
+    @staticmethod
+    def bytes_of_share(vertices: int, ranks: int) -> int:
+        """Of one matrix, on the rank that has the most rows."""
+        return 8 * vertices * -(-vertices // (BLOCK * ranks)) * BLOCK
+
+    def holders(self, vertices: Array) -> Array:
+        return vertices // BLOCK % self.ranks.size
+
+    def entries(self, matrix: Array, pairs: Array) -> Array:
+        """Of an (m, 2) array of pairs whose sources' rows this rank holds."""
+        return matrix[self.places[pairs[:, 0]], pairs[:, 1]]
+
+    def own_blocks(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
+        """The vertices of each own block, and its rows to read or to overwrite."""
+        for start in range(0, len(self.own), BLOCK):
+            yield self.own[start : start + BLOCK], matrix[start : start + BLOCK]
+
+    def build(self, rows_of: Callable[[Array], Array]) -> Array:
+        """The matrix of which `rows_of(vertices)` gives a block."""
+        matrix = np.empty((len(self.own), self.size))
+        with Progress(self.ranks, "rows", len(self.own)) as progress:
+            for vertices, rows in self.own_blocks(matrix):
+                rows[:] = rows_of(vertices)
+                progress.advance(len(vertices))
+        return matrix
+
+    def inverse_and_diagonal(self, whole: Array) -> tuple[Array, Array]:
+        """The inverse of a positive definite matrix, which is overwritten, and all of its diagonal.
+
+        Each rank inverts the Cholesky factor, which gives the diagonal at once, and multiplies out its own rows.
+        """
+        from scipy.linalg import cholesky
+        from scipy.linalg.blas import dtrmm
+        from scipy.linalg.lapack import dtrtri
+
+        factor = cholesky(whole.T, overwrite_a=True, check_finite=False)  # LAPACK would copy a matrix in C order
+        root = dtrtri(factor, overwrite_c=True)[0]  # the inverse is root @ root.T
+        return self.build(lambda block: dtrmm(1, root, root[block].T).T), np.einsum("ij,ij->i", root, root)
+
+    def connected(self, vertices: Array) -> Array:
+        """A row for each of these vertices, which marks its component."""
+        return self.component[vertices, None] == self.component
+
+    def rewrite(self, matrix: Array, change: Callable[[Array, Array], Array]) -> Array:
+        """Replaces each block with `change(vertices, rows)` within the components, and with 0 across them."""
+        for vertices, rows in self.own_blocks(matrix):
+            rows[:] = np.where(self.connected(vertices), change(vertices, rows), 0.0)
+        return matrix
 
 
 class _DenseFormula(NamedTuple):
@@ -30,7 +108,6 @@ class _DenseFormula(NamedTuple):
     squares: float
     largest: float
     by_rows: bool
-    follows_arcs: bool
 
 
 def dense(
@@ -39,16 +116,15 @@ def dense(
     largest: float = math.inf,
     by_rows: bool = True,
     uses_weights: bool = False,
-    follows_arcs: bool = False,
 ) -> Callable[[Any], Any]:
     """Registers a collective function from `RowBlocks`, and the parameter if there is one, to the matrix of scores.
 
     Besides its result it may hold `squares` n × n matrices of floats at once. It takes up to `largest` vertices. Unless
-    it works `by_rows`, it is always asked for every row. Unless it `follows_arcs`, it sees no directions.
+    it works `by_rows`, it is always asked for every row. It sees no directions.
     """
 
     def register(matrix: Any) -> Any:
-        formula = _DenseFormula(matrix, squares, largest, by_rows, follows_arcs)
+        formula = _DenseFormula(matrix, squares, largest, by_rows)
         INDICES[matrix.__name__] = Index(matrix.__name__, DenseScorer, formula, parameter, uses_weights)
         return matrix
 
@@ -117,7 +193,7 @@ class DenseScorer(Scorer):
             most = for_results // RowBlocks.bytes_of_share(training.graph.vertices, ranks.size)
             while self._held and len(self._held) >= most:
                 self._held.popitem()
-            graph = training.graph if variant.index.formula.follows_arcs else training.drop_directions()
+            graph = training.drop_directions()
             with ranks.phase("lists"):
                 whole = with_columns(graph, *["weight"] * variant.index.uses_weights).replicated()
             # A threaded BLAS adds in an order that depends on the number of threads.

@@ -29,7 +29,7 @@ class Index:
     formula: Any
     """In the terms of its family."""
     parameter: str | None = None
-    """`alpha`, `delta` or `epsilon`, if it has one."""
+    """`alpha`, `delta`, `epsilon` or `damping`, if it has one."""
     uses_weights: bool = False
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from hpclp.base.errors import InputError, TooLargeError, listing
 from hpclp.graph.graph import Graph
-from hpclp.indices import car_ncc, degree, dense, ecn, local, stack, three_hop  # noqa: F401
+from hpclp.indices import car_ncc, degree, dense, ecn, local, long_walks, stack, three_hop  # noqa: F401
 from hpclp.indices.index import INDICES, Index
 from hpclp.indices.local import LocalScorer
 from hpclp.indices.own import OwnScorer, is_own_index, own_index

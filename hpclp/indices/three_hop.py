@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import Array
 from hpclp.engine.query import Query
-from hpclp.engine.three_hop import ThreeHopWalk, WalkSums
+from hpclp.engine.three_hop import Scores, ThreeHopWalk
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import sums_over_neighbours
 from hpclp.indices.index import WalkScorer, index_of
@@ -36,14 +36,10 @@ class ThreeHopScorer(WalkScorer):
         return graph.ranks.sum(int((two + three).sum())) / (1 if graph.directed else 2)
 
     def walks(self, positions: Sequence[int], near: Array | Query) -> Iterator[tuple[Sequence[int], ThreeHopWalk]]:
-        """Variants that weigh the same walks alike share a pass, so a sweep over ε takes one."""
         graph, degrees = self.training.graph, self.training.graph.degrees()
         is_allowed = degrees <= (self.training.settings.max_degree or np.inf)
-        groups: dict[tuple[Any, bool], dict[int, WalkFormula]] = {}
         for position in positions:
-            formula = self.variants[position].index.formula(*self.variants[position].arguments)
-            groups.setdefault((formula.w, formula.turns_back), {})[position] = formula
-        for (w, turns_back), served in groups.items():
+            w, two, three, turns_back = self.variants[position].index.formula(*self.variants[position].arguments)
             last = self.without_hubs(graph.outgoing, degrees)
             middle = self.without_hubs(graph.incoming, degrees) if turns_back and graph.directed else last
             vertices = {"degree": degrees}
@@ -51,14 +47,11 @@ class ThreeHopScorer(WalkScorer):
                 strength = lists.weight_sums()
                 vertices[name] = w(np.where(strength > 0, strength, 1)) * is_allowed
             hops = {"first": graph.outgoing, "middle": middle, "last": last, "back": graph.incoming}
-            only, *others = served.values()
-            factors = None if others else (float(only.two), float(only.three))
-            yield list(served), ThreeHopWalk(graph, hops, vertices, partial(_scores, served), factors)
+            yield [position], ThreeHopWalk(graph, hops, vertices, partial(_scores, position), float(two), float(three))
 
 
-def _scores(served: dict[int, WalkFormula], sums: WalkSums) -> Iterator[tuple[int, Array]]:
-    for position, formula in served.items():
-        yield position, formula.two * sums.two + formula.three * sums.three
+def _scores(position: int, scores: Scores) -> Iterator[tuple[int, Array]]:
+    yield position, scores.score
 
 
 @index_of(ThreeHopScorer, "epsilon", uses_weights=True)

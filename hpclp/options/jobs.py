@@ -38,6 +38,8 @@ DRAWN_LINKS, MOST_DRAWN_LINKS = 100, 5000
 _HIGHEST_DELTA = 30
 # Far above any useful weight, and low enough that no count of paths times it can overflow.
 _HIGHEST_EPSILON = 1e6
+# The work of rooted PageRank grows as 1 / (1 − d).
+_HIGHEST_DAMPING = 0.999
 
 
 def _index_option(default: str) -> Option:
@@ -175,6 +177,12 @@ class IndexKeywords(ModelKeywords, total=False):
     epsilon: Annotated[
         Sweep, _index_parameter("E", "The weight of longer paths in lp and katz.", defaults.EPSILON, _HIGHEST_EPSILON)
     ]
+    damping: Annotated[
+        Sweep,
+        _index_parameter(
+            "D", "The chance that the walker of ppr takes another step.", defaults.DAMPING, _HIGHEST_DAMPING
+        ),
+    ]
     motif: Annotated[
         str | Iterable[str] | None,
         Option(
@@ -261,7 +269,7 @@ class ScoreKeywords(PairKeywords, IndexKeywords, CommunitiesKeywords, total=Fals
 class EvaluateKeywords(SideKeywords, SplittingKeywords, IndexKeywords, CommunitiesKeywords, total=False):
     """Compare indices by how well they recover hidden edges.
 
-    --alpha, --delta and --epsilon also take a list (0.6,0.8) or a range (0:1:0.1), and -o also a .tex file.
+    --alpha, --delta, --epsilon and --damping take a list (0.6,0.8) or a range (0:1:0.1), and -o also a .tex file.
     """
 
     index: Annotated[Indices | None, _index_option(defaults.EVALUATED)]

@@ -20,7 +20,7 @@ from hpclp.results.tables import printable as printable
 if TYPE_CHECKING:
     from hpclp.results.result import Result
 
-_INDEX_PARAMETERS = ("alpha", "delta", "epsilon", "weight_power", "half_life", "motif")
+_INDEX_PARAMETERS = ("alpha", "delta", "epsilon", "damping", "weight_power", "half_life", "motif")
 _PREVIEW_ROWS = 30
 # A longer table is for a program to read, so it is printed as it arrives, separated by tabs.
 _MOST_ALIGNED_ROWS = 10_000

@@ -8,7 +8,7 @@ import pytest
 
 import hpclp
 from hpclp.indices import dense_family
-from hpclp.indices.row_blocks import BLOCK, RowBlocks
+from hpclp.indices.dense_family import BLOCK, RowBlocks
 from support import assert_same_table, edges, table
 
 GRAPH = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(380, 3, 0.5, seed=2), nx.cycle_graph(20)))
@@ -27,7 +27,7 @@ def built(monkeypatch):
     return heights
 
 
-@pytest.mark.parametrize("index", ["katz", "act", "cosplus", "dicn"])
+@pytest.mark.parametrize("index", ["act", "cosplus", "dicn"])
 def test_a_few_rows_equal_those_of_the_whole_matrix(index, built):
     graph = hpclp.read(GRAPH)
     scores = table(hpclp.score(graph, PAIRS, index=index))[index]
@@ -42,7 +42,7 @@ def test_a_few_rows_equal_those_of_the_whole_matrix(index, built):
 
 
 def test_a_search_after_a_tiny_probe_has_every_row(monkeypatch):
-    evaluate = partial(hpclp.evaluate, GRAPH, probe=PAIRS[:4], index="katz,act", per_vertex=3)
+    evaluate = partial(hpclp.evaluate, GRAPH, probe=PAIRS[:4], index="dicn,act", per_vertex=3)
     found = table(evaluate())
     monkeypatch.setattr(dense_family, "_FEW_PAIRS_PER_VERTEX", 0)
     assert_same_table(found, table(evaluate()))

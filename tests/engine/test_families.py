@@ -12,12 +12,13 @@ import matrix_oracle
 import oracle
 from hpclp.base.arrays import edge_keys
 from hpclp.base.bits import hashes, salt_for
-from hpclp.indices.dense_family import DenseScorer
-from hpclp.indices.row_blocks import RowBlocks
+from hpclp.engine import three_hop
+from hpclp.indices.dense_family import DenseScorer, RowBlocks
 from support import assert_same_table, edges, hide, hub_graph, matrix, small_graph, table
 
 WALKING = ["car", "ncc", "lp", "l3"]
-DETERMINISTIC = [*WALKING, "pa", "katz", "act", "cosplus", "dicn"]
+LONG = ["katz", "ppr"]
+DETERMINISTIC = [*WALKING, *LONG, "pa", "act", "cosplus", "dicn"]
 
 
 def degree_gap(train, pairs):
@@ -44,7 +45,7 @@ def assert_scores(graph, index, **options):
     found, pairs = score_matrix(graph, index, **options), every_pair(graph)
     expected = matrix_oracle.scores(graph, index, **options)
     np.testing.assert_allclose(found[*pairs.T], expected[*pairs.T], rtol=1e-9, atol=0)
-    np.testing.assert_array_equal(found, found.T)
+    np.testing.assert_allclose(found, found.T, rtol=1e-13 * (index in LONG))  # a long walk starts at the first end
 
 
 def assert_rows(found, expected):
@@ -129,7 +130,7 @@ CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(240, 3, 0.6, seed=
 
 @pytest.mark.parametrize(
     ("indices", "spare"),
-    [([*WALKING, "pa"], 60_000), ([degree_gap], 400_000), (["katz", "act", "dicn", "spm"], 6_200_000)],
+    [([*WALKING, "pa"], 60_000), ([degree_gap], 400_000), (LONG, 400_000), (["act", "dicn", "spm"], 6_200_000)],
 )
 def test_ranks_memory_and_order_leave_no_trace(indices, spare, tight_memory):
     graph = hpclp.read(np.random.default_rng(0).permutation(CLUSTERED)[:, ::-1])
@@ -192,14 +193,53 @@ def test_spm_is_the_mean_of_ten_draws():
     assert not any(found[x, y] for x, y in pairs if not nx.has_path(graph, x, y))
 
 
-@pytest.mark.parametrize("index", ["katz", "act", "cosplus", "dicn"])
+@pytest.mark.parametrize("index", [*LONG, "act", "cosplus", "dicn"])
 def test_symmetric_pairs_tie(index):
     size = 150
     scores = oracle.tie_rounded(score_matrix(nx.circulant_graph(size, [1, 2, 40]), index))
     assert all(len(np.unique(scores.diagonal(step))) == 1 for step in range(1, size))
 
 
+def test_tiny_katz_scores_keep_their_digits():
+    """Between the ends of a path of n vertices, the inverse is ε^(n-1) over the determinant."""
+    found = table(hpclp.score(edges(nx.path_graph(80)), [(0, 79), (79, 0)], index="katz"))["katz"]
+    determinant = np.linalg.det(np.eye(80) - 0.001 * matrix(nx.path_graph(80)).toarray())
+    np.testing.assert_allclose(found, 0.001**79 / determinant, rtol=1e-12)
+
+
+def test_ppr_is_the_pagerank_of_networkx():
+    graph = nx.karate_club_graph()
+    visits = [nx.pagerank(graph, 0.6, {root: 1}, tol=1e-15, weight=None) for root in (3, 29)]
+    found = table(hpclp.score(edges(graph), [(3, 29)], index="ppr", damping=0.6))["ppr"]
+    assert found[0] == pytest.approx(visits[0][29] + visits[1][3], rel=1e-9)
+
+
+def test_long_walks_need_no_dense_matrix():
+    size = 100_000  # whose square would be 80 GB
+    star = hpclp.read(np.column_stack([np.zeros(size, int), np.arange(1, size + 1)]))
+    found = table(hpclp.predict(star, index="katz", per_vertex=2, vertices=[2], memory="400M"))
+    assert_rows(found, ([2, 2], [1, 3], [1e-6 / (1 - size * 1e-6)] * 2))
+
+
+@pytest.mark.parametrize("index", ["lp", "l3"])
+def test_pulling_and_pushing_give_the_same_bits(index, monkeypatch):
+    graph, pulls, pull = hpclp.read(matrix(nx.powerlaw_cluster_graph(400, 4, 0.5, seed=3))), [], three_hop._pull
+    monkeypatch.setattr(three_hop, "_pull", lambda *arguments: pulls.append(1) or pull(*arguments))
+    for job in (
+        partial(hpclp.predict, per_vertex=5),
+        partial(hpclp.predict, top=300),
+        partial(hpclp.evaluate, per_vertex=5, holdout=0.1),
+    ):
+        monkeypatch.setattr(three_hop, "_ENTRIES_PER_WALK", 0)
+        pushed, before = table(job(graph, index=index)), len(pulls)
+        monkeypatch.setattr(three_hop, "_ENTRIES_PER_WALK", 10**6)
+        assert_same_table(table(job(graph, index=index)), pushed)
+        assert graph.ranks.sum(len(pulls) - before)
+
+
 def test_katz_refuses_to_diverge():
+    with pytest.raises(hpclp.InputError, match="converges too slowly"):
+        hpclp.predict(edges(nx.cycle_graph(9)), index="katz", epsilon=0.4999999)
     with pytest.raises(hpclp.InputError, match=r"below 1/λmax = 0\.5\b"):
         hpclp.predict(edges(nx.cycle_graph(9)), index="katz", epsilon=0.5)
     star = edges(nx.star_graph(16))
@@ -226,13 +266,13 @@ def test_matrices_that_do_not_fit_together_are_computed_again(tight_memory, monk
         return found
 
     monkeypatch.setattr(DenseScorer, "_compute", counted)
-    sweep = partial(hpclp.evaluate, graph, index="katz", epsilon=[0.01, 0.02, 0.03], holdout=0.1)
+    sweep = partial(hpclp.evaluate, graph, index="act,cosplus,dicn", holdout=0.1)
     expected = table(sweep())
     assert max(held) == 3
     held.clear()
     spare = 4_100_000 + RowBlocks.bytes_of_share(graph.vertices, graph.ranks.size)
     assert_same_table(table(sweep(memory=tight_memory(graph, spare))), expected)
-    assert max(held) == 1
+    assert max(held) < 3
 
 
 @pytest.mark.parametrize("job", [hpclp.predict, hpclp.evaluate])

@@ -78,6 +78,12 @@ class Network:
             return w @ w + 0.001 * w @ w @ w
         if index == "katz":
             return sum(np.linalg.matrix_power(0.001 * w, length) for length in range(1, 60))
+        if index == "ppr":
+            step = 0.85 * over(w, w.sum(axis=1)[:, None])
+            visits = 0.15 * np.eye(len(w))
+            for _ in range(9):  # each turn doubles the length of the walks, and zeros stay exact
+                visits, step = visits + visits @ step, step @ step
+            return visits if self.directed else visits + visits.T
         if index in ("ecn", "car", "ncc", "act", "dicn"):
             weighted = self.weighted and index == "act"
             plain = Network(self.undirected() if weighted else (self.undirected() > 0) * 1.0, weighted=weighted)
@@ -106,7 +112,7 @@ class Network:
         return scores + scores.T
 
     def variants(self):
-        anywhere = [{"index": index} for index in ("pa", "l3", "lp", "katz", "act", "dicn")]
+        anywhere = [{"index": index} for index in ("pa", "l3", "lp", "katz", "ppr", "act", "dicn")]
         if self.left:
             return anywhere
         local = [{"index": index} for index in ("cn", "ra", "jaccard", "ra-cc", "salton-w", "ecn", "car", "ncc")]
@@ -139,7 +145,7 @@ def test_scores_follow_the_definitions(kind, seed):
     communities = table(hpclp.communities(graph))
     local = [] if network.left else [*oracle.LOCAL, "ecn", "car", "ncc"]
     for motif in ("any", "path", "out", "in") if network.directed else (None,):
-        indices = [*local, "pa", "l3", "lp", "katz", "act", "dicn"] if motif in (None, "any") else oracle.LOCAL
+        indices = [*local, "pa", "l3", "lp", "katz", "ppr", "act", "dicn"] if motif in (None, "any") else oracle.LOCAL
         found = table(hpclp.score(graph, pairs, index=indices, motif=motif))
         for index in indices:
             expected = network.scores(index, motif or "any", communities["community"], communities["centrality"])

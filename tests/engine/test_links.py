@@ -147,10 +147,10 @@ def test_a_threshold_that_was_estimated_too_high_is_retracted(monkeypatch):
 
 
 def test_per_vertex_rows_outgrow_their_first_buffer(monkeypatch):
-    expected = table(hpclp.predict("karate", index="katz", per_vertex=9))
+    expected = table(hpclp.predict("karate", index="act", per_vertex=9))
     monkeypatch.setattr(reducers, "_FIRST_CAPACITY", 5)
     monkeypatch.setattr(dense_family, "BATCH", 40)
-    assert_rows(table(hpclp.predict("karate", index="katz", per_vertex=9)), list(expected.values()))
+    assert_rows(table(hpclp.predict("karate", index="act", per_vertex=9)), list(expected.values()))
 
 
 def test_rows_reach_a_file_in_pieces(monkeypatch, folder):
