@@ -23,9 +23,9 @@ def test_json_is_one_object_with_the_rows_of_the_api():
 
 
 def test_the_table_is_printed_once_and_names_its_index():
-    done = hpclp_command("predict", "karate", "--top", 2, ranks=2)
+    done = hpclp_command("predict", "karate", "--index", "ra-cc", "--top", 2, ranks=2)
     header, *rows = (line.split() for line in done.stdout.splitlines())
-    links = hpclp.predict("karate", top=2)
+    links = hpclp.predict("karate", index="ra-cc", top=2)
     assert header == ["source", "target", "score"]
     assert [row[:2] for row in rows] == np.column_stack([links["source"], links["target"]]).astype(str).tolist()
     assert done.stderr.count("index ra-cc") == 1

@@ -17,7 +17,7 @@ HOSTILE = ["<b>bold</b>", "$x^$", '"><script>alert(1)</script>', "a\x07&b"]
 
 @pytest.fixture(scope="module")
 def links():
-    return hpclp.predict("karate", top=5)
+    return hpclp.predict("karate", index="ra-cc", top=5)
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from hpclp.api.training import (
     parameter_values,
     settings_of,
     training_of,
+    variants_for,
 )
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
@@ -27,7 +28,7 @@ from hpclp.evaluation.summary import Summary
 from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
 from hpclp.graph.pairs import PairFile
-from hpclp.indices.index import Variant, variants_of
+from hpclp.indices.index import Variant
 from hpclp.inputs.side_files import read_probe_and_negatives
 from hpclp.mpi.progress import note, warn
 from hpclp.options.declaration import File
@@ -76,7 +77,7 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
             whole = training_of(call, graph, inputs.added_to(settings, graph, splitters), unseen)
             del read
             values = parameter_values(call, graph, sweeps=True)
-            variants = variants_of(indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)
+            variants = variants_for(call, indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)
             variants += _outside_models(call, graph, len(splitters), variants)
             summary.check_against(variants)
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})

@@ -11,8 +11,10 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.engine.query import Query
+from hpclp.evaluation.choosing import Job
 from hpclp.graph.build import graph_of_pairs
 from hpclp.graph.graph import Graph
+from hpclp.indices.index import AUTO
 from hpclp.indices.training import Training
 from hpclp.inputs.side_files import read_pairs, read_vertices
 from hpclp.jobs.links import LinkTable, never_offered, predict_per_vertex, predict_top, score_pairs
@@ -28,6 +30,9 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
     They are the `top` best of the graph (100 by default), or the `per_vertex` best of each vertex or of the listed
     `vertices`. Edges, loops, pairs that score 0 and the pairs of `exclude` are never offered. `explain` adds what
     made each link's score, such as the list of its `common_neighbours` or of its `strongest_paths`.
+
+    Unless you name an `index`, a few are tried on hidden edges, and the best is used. The result has its name as
+    `chosen`, and the figures of all in the group `candidates`.
     """
     with running(PREDICT, graph, options) as call:
         top, per_vertex = call.options["top"], call.options["per_vertex"]
@@ -40,19 +45,21 @@ def predict(graph: Any, **options: Unpack[PredictKeywords]) -> Result:
             call.sink.check_length(top)
         if per_vertex is None and call.options["side"] is not None:
             raise InputError("--side needs --per-vertex K, since it says whose lists those are")
-        if len(indices_of(call, defaults.INDEX)) > 1:
+        if len(indices_of(call, AUTO)) > 1:
             raise InputError("`predict` ranks by one index. `score` and `evaluate` take several")
 
         inputs = StackInputs(call)
         graph = inputs.with_vertices(call.read(graph))
         settings = inputs.added_to(settings_of(call), graph)
         values, training = parameter_values(call, graph, sweeps=False), training_of(call, graph, settings)
-        indices, from_right = indices_of(call, defaults.INDEX, graph), call.options["side"] == "right"
+        indices, from_right = indices_of(call, AUTO, graph), call.options["side"] == "right"
         with call.ranks.phase("read"):
             sources = _listed(call, "vertices", graph, side=int(from_right))
             among = _listed(call, "among", graph, side=int(not from_right))
-            excluded = never_offered(graph, _excluded(call, training))
-        (scorer,), _ = prepare_scorers(call, training, indices, values)
+            unwanted = _excluded(call, training)
+            excluded = never_offered(graph, unwanted)
+        job = Job(per_vertex or top, per_vertex is not None, from_right, among, unwanted, excluded is not unwanted)
+        (scorer,), _ = prepare_scorers(call, training, indices, values, job)
         drawn = MOST_DRAWN_LINKS if str(call.output).lower().endswith(".graphml") else DRAWN_LINKS
         best = BestLinks(drawn if call.options["neighbourhood"] is None else call.options["neighbourhood"])
         table = LinkTable(call.emit, graph.turned_down, call.options["explain"], call.output is None, watch=best.add)

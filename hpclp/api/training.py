@@ -1,6 +1,7 @@
 """From a call's keywords to what the indices need: settings, given communities and parameter values."""
 
 import contextlib
+import itertools
 import math
 import os
 import re
@@ -16,10 +17,11 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.community.louvain import modularity
+from hpclp.evaluation.choosing import Job, choose_index
 from hpclp.evaluation.tuning import tuned
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import AUTO, Index, Scorer, Variant, scorers_for, variants_of
-from hpclp.indices.registry import find_indices
+from hpclp.indices.registry import Unchosen, find_indices
 from hpclp.indices.training import Settings, Training
 from hpclp.inputs.cells import seconds_of_date
 from hpclp.inputs.side_files import read_labels
@@ -50,8 +52,30 @@ def indices_of(call: Call, default: str, graph: Graph | None = None, budget: Bud
     if call.ranks.broadcast(choice is None) and (call.has("model") or call.has("attributes")):
         choice = "stack"
     elif call.ranks.broadcast(choice is None):
-        choice = defaults.TWO_MODE_INDEX if graph and graph.space.left else default
+        choice = _implied_index(call, default, bool(graph and graph.space.left))
     return find_indices(choice, graph, budget)
+
+
+def _implied_index(call: Call, default: str, has_sides: bool) -> str:
+    """`auto` gives way to the index whose parameter or communities are given, which needs a common neighbour."""
+    if default != AUTO:
+        return defaults.TWO_MODE_INDEX if has_sides else default
+    has_alpha, has_delta = (not isinstance(call.options[name], float) for name in ("alpha", "delta"))
+    if has_alpha != has_delta:
+        return "ecn" if has_delta else defaults.INDEX
+    return defaults.INDEX if call.has("communities") and not (has_alpha or has_sides) else AUTO
+
+
+def variants_for(call: Call, indices: Sequence[Index], values: dict[str, list[Any]], graph: Graph) -> list[Variant]:
+    """As `variants_of` has them, but `auto` has only the parameters that were given, and chooses the others."""
+    given = {name: values[name] for name in PARAMETERS if isinstance(call.options.get(name), list)}
+    fixed = [tuple(zip(given, chosen, strict=True)) for chosen in itertools.product(*given.values())]
+    variants = []
+    for index in indices:
+        variants += (
+            [Variant(index, it) for it in fixed] if index.family is Unchosen else variants_of([index], values, graph)
+        )
+    return variants
 
 
 def parameter_values(call: Call, graph: Graph, sweeps: bool) -> dict[str, list[Any]]:
@@ -116,10 +140,15 @@ def training_of(call: Call, graph: Graph, settings: Settings, unseen: Sequence[s
 
 
 def prepare_scorers(
-    call: Call, training: Training, indices: Sequence[Index], values: dict[str, list[Any]]
+    call: Call, training: Training, indices: Sequence[Index], values: dict[str, list[Any]], job: Job | None = None
 ) -> tuple[list[Scorer], list[Variant]]:
-    """The scorers of the indices, with `auto` settled and the values that were used noted among the parameters."""
-    variants = tuned(training, variants_of(indices, values, training.graph))
+    """The scorers of the indices, with `auto` settled and the values that were used noted among the parameters.
+
+    The index `auto` is chosen for the `job`. Without one, as in `score`, it keeps its name.
+    """
+    variants = tuned(training, variants_for(call, indices, values, training.graph))
+    variants = [_chosen(call, training, it, job) if it.index.family is Unchosen else it for it in variants]
+    indices = [variant.index for variant in variants]
     call.parameters["index"] = ",".join(index.name for index in indices)
     for name in PARAMETERS:
         used = {variant.index.name: variant.get(name) for variant in variants if variant.get(name) is not None}
@@ -129,6 +158,15 @@ def prepare_scorers(
     if others and (training.graph.weighted or "half_life" in values):
         warn(call.ranks, f"The weights play no part in {', '.join(others)}.")
     return scorers_for(training, variants), variants
+
+
+def _chosen(call: Call, training: Training, auto: Variant, job: Job | None) -> Variant:
+    choice = choose_index(training, auto, job or Job())
+    (note if choice.beats_chance else warn)(call.ranks, choice.describe())
+    call.facts |= {"chosen": choice.names[choice.best], "beats_chance": choice.beats_chance}
+    call.groups["candidates"] = {name: values.copy() for name, values in choice.table().items()}
+    best = choice.candidates[choice.best]
+    return best if job else replace(best, index=replace(best.index, name=auto.index.name))
 
 
 def note_details(call: Call, training: Training, scorers: Sequence[Scorer] = (), best: BestLinks | None = None) -> None:

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpclp.base import defaults
 from hpclp.base.arrays import Columns
 from hpclp.community.louvain import modularity
+from hpclp.evaluation.choosing import Job, choose_index
 from hpclp.evaluation.measure import Measuring, measure_variants
 from hpclp.evaluation.outside import OutsideModel
-from hpclp.evaluation.splits import Splitter
+from hpclp.evaluation.splits import Split, Splitter, on_each_rank
 from hpclp.evaluation.tuning import tuned
 from hpclp.indices.index import AUTO, Variant, check_settings
-from hpclp.indices.registry import refusal
+from hpclp.indices.registry import Unchosen, refusal
 from hpclp.indices.training import Training
 from hpclp.jobs.output import joined, table_of
 from hpclp.mpi.communicator import Ranks
-from hpclp.mpi.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, LEAST_SPARE_BYTES, Budget
 from hpclp.mpi.progress import Progress, warn
 
 # Every row has these. The parameters of weights and directions are columns only where they matter.
@@ -117,14 +118,9 @@ class Study:
 
     def _copy(self, whole: Training, variants: Sequence[Variant]) -> Training | None:
         """The graph for each rank alone, if it is small and one rank's memory serves all the variants."""
-        graph, limit = whole.graph, whole.budget.limit
-        edges = (graph.records or graph).edges
-        budget = Budget(limit, whole.budget.spare - 2 * BYTES_PER_OWN_ARC * edges - BYTES_PER_VERTEX * graph.vertices)
-        if edges > _SMALL_EDGES or budget.spare < LEAST_SPARE_BYTES:
+        if (whole.graph.records or whole.graph).edges > _SMALL_EDGES or (copy := on_each_rank(whole)) is None:
             return None
-        copy = graph.replicated()
-        fits = not any(refusal(variant.index, copy, budget) for variant in variants)
-        return Training(copy, whole.settings, budget) if fits else None
+        return None if any(refusal(variant.index, copy.graph, copy.budget) for variant in variants) else copy
 
     def _record(self, task: _Task, figures: SplitFigures, remark: str) -> None:
         if remark:
@@ -141,30 +137,42 @@ def labels_of(variant: Variant, among: Sequence[Variant]) -> dict[str, Any]:
     return {"index": variant.index.name, **values, **undecided}
 
 
+def _ready_to_run(
+    variant: Variant, training: Training, split: Split, number: int, measuring: Measuring
+) -> tuple[Variant, dict[str, Any]]:
+    """What scores this split in the variant's place, and the cells that this adds to its row."""
+    if isinstance(model := variant.index.formula, OutsideModel):
+        with split.train.ranks.phase("read"):
+            listed, coverage = model.on_split(split, number, training.budget)
+        return listed, {"coverage": coverage}
+    if variant.index.family is not Unchosen:
+        return variant, {}
+    top = round(defaults.HOLDOUT * split.train.edges) if measuring.top == "probe" else measuring.top
+    job = Job(top if top and isinstance(top, int) else defaults.TOP)
+    if measuring.per_vertex:
+        job = Job(measuring.per_vertex, True, measuring.side == "right")
+    choice = choose_index(training, variant, job)
+    return choice.candidates[choice.best], {"chosen": choice.names[choice.best]}
+
+
 def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, str]:
     whole, number = task.whole, task.number
     with whole.graph.ranks.phase("split"):
         split = task.splitter(whole.graph)
     training = split.training(whole)
     chosen = tuned(training, list(task.variants.values()))
-    coverage = {}
-    for position, variant in enumerate(chosen):
-        if isinstance(model := variant.index.formula, OutsideModel):
-            with whole.graph.ranks.phase("read"):
-                chosen[position], coverage[position] = model.on_split(split, number, whole.budget)
-    measured = measure_variants(training, chosen, split, measuring, whole.graph, number)
-    for position, share in coverage.items():
-        measured[chosen[position]].metrics["coverage"] = share
+    runs = [_ready_to_run(variant, training, split, number, measuring) for variant in chosen]
+    measured = measure_variants(training, [run for run, _ in runs], split, measuring, whole.graph, number)
 
     rows, curves = [], []
-    for row, variant in zip(task.variants, chosen, strict=True):
-        rows.append({"split": number, "row": row, **labels_of(variant, chosen), **measured[variant].metrics})
-        points = measured[variant].curves
+    for row, variant, (run, cells) in zip(task.variants, chosen, runs, strict=True):
+        rows.append({"split": number, "row": row, **labels_of(variant, chosen), **measured[run].metrics, **cells})
+        points = measured[run].curves
         curves.append({"row": np.full(len(points["recall"]), row), **points})
     summary: dict[str, Any] = {"split": number, "train_edges": split.train.edges, "probe_edges": split.probe.edges}
     if split.cut is not None:
         summary["cut"] = split.train.origin.time_as_read(split.cut)
-    weighted = training.with_weights(*chosen[-1].weighting)
+    weighted = training.with_weights(*runs[-1][0].weighting)
     if weighted.labels is not None:
         quality = modularity(weighted.drop_directions(), weighted.labels)
         summary |= {"communities": int(weighted.labels.max()) + 1, "modularity": quality}

@@ -18,6 +18,7 @@ from hpclp.graph.kinds import before, with_columns
 from hpclp.graph.pairs import PairFile
 from hpclp.indices.training import Training
 from hpclp.jobs.links import refuse_loops
+from hpclp.mpi.memory import BYTES_PER_OWN_ARC, BYTES_PER_VERTEX, LEAST_SPARE_BYTES, Budget
 from hpclp.mpi.progress import warn
 
 _CHECKED_AT_ONCE = 2**18
@@ -106,6 +107,14 @@ def holdout(graph: Graph, count: int, salt: np.uint64, spared: Array | None = No
 def latest(graph: Graph, count: int) -> Split:
     """Hides about `count` edges, those that first appear last. Collective."""
     return _hide_window(_cut_before_last(graph, count), np.inf, graph)
+
+
+def on_each_rank(whole: Training) -> Training | None:
+    """The graph for each rank alone, so that splits can run side by side, if the memory allows it. Collective."""
+    graph = whole.graph
+    size = 2 * BYTES_PER_OWN_ARC * (graph.records or graph).edges + BYTES_PER_VERTEX * graph.vertices
+    budget = Budget(whole.budget.limit, whole.budget.spare - size)
+    return Training(graph.replicated(), whole.settings, budget) if budget.spare >= LEAST_SPARE_BYTES else None
 
 
 def _check(graph: Graph, splitting: Splitting, non_edges: int, negatives: PairFile | None, *linked: Graph) -> None:

@@ -1,5 +1,6 @@
 """From the figures of the splits to the result of `evaluate`: its table of means, its groups and its tests."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,12 @@ import numpy as np
 
 from hpclp.base.arrays import Columns
 from hpclp.base.errors import InputError, listing
+from hpclp.base.words import counted
 from hpclp.evaluation import comparison
 from hpclp.evaluation.evaluate import GraphFigures, SplitFigures, labels_of
 from hpclp.indices.index import Variant
 from hpclp.indices.outside import ListedScorer
+from hpclp.indices.registry import Unchosen
 from hpclp.jobs.importances import mean_importances
 from hpclp.jobs.output import joined, table_of
 
@@ -60,13 +63,17 @@ class Summary:
         self._labels |= dict.fromkeys(column for column in rows[0] if column not in _ALWAYS)
         if figures:
             self._add_figures(name, first, figures)
-        for row, variant, reason in zip(rows, variants, reasons, strict=True):
+        for position, (row, variant, reason) in enumerate(zip(rows, variants, reasons, strict=True)):
             if reason:
                 row["note"] = reason
             elif variant.index.family is ListedScorer:
                 sizes = np.array([split.summary["probe_edges"][0] for split in figures])
                 shares = [split.metrics["coverage"][split.metrics["index"] == row["index"]][0] for split in figures]
                 row["note"] = f"scores {round(sizes @ shares):,} of the {sizes.sum():,} hidden edges"
+            elif variant.index.family is Unchosen:
+                at = list(figures[0].metrics["row"]).index(position)
+                choices = Counter(split.metrics["chosen"][at] for split in figures).most_common()
+                row["note"] = "chose " + ", ".join(f"{name} in {counted(count, 'split')}" for name, count in choices)
             elif chosen := [name for name in variant.undecided if name != "motif"]:
                 row["note"] = f"{' and '.join(chosen)} is the mean of those chosen inside each training graph"
             elif is_weighted and not variant.index.uses_weights:
@@ -120,7 +127,7 @@ class Summary:
         return comparison.rank_across_graphs(self._means, self.metric, self.against)
 
     def _add_figures(self, name: str, first: int, figures: Sequence[SplitFigures]) -> None:
-        splits, sizes = joined([split.metrics for split in figures]), joined([split.summary for split in figures])
+        splits, sizes = joined([split.metrics for split in figures]), stacked([split.summary for split in figures])
         rows = [self._rows[number] for number in first + figures[0].metrics["row"]]
         means = {}
         for column, values in splits.items():

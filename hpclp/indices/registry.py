@@ -8,11 +8,17 @@ from typing import Any
 from hpclp.base.errors import InputError, TooLargeError, listing
 from hpclp.graph.graph import Graph
 from hpclp.indices import car_ncc, degree, dense, ecn, local, long_walks, stack, three_hop  # noqa: F401
-from hpclp.indices.index import INDICES, Index
+from hpclp.indices.index import AUTO, INDICES, Index, Scorer
 from hpclp.indices.local import LocalScorer
 from hpclp.indices.own import OwnScorer, is_own_index, own_index
 from hpclp.mpi.memory import Budget
 from hpclp.options.jobs import Indices, each_index
+
+
+class Unchosen(Scorer):
+    """The family of `auto`, which never scores: an index of another family takes its place on each training graph."""
+
+    takes_max_degree = True
 
 
 def find_indices(choice: Indices, graph: Graph | None = None, budget: Budget | None = None) -> list[Index]:
@@ -77,6 +83,8 @@ def _expand(name: Any, graph: Graph | None, budget: Budget | None) -> list[Index
     if is_own_index(name) or ":" in str(name):
         return [own_index(name)]
     key = str(name).strip().lower()
+    if key == AUTO:
+        return [Index(AUTO, Unchosen, None, uses_weights=True)]  # type: ignore[type-abstract]
     if key == "local":
         return [index for index in INDICES.values() if index.family is LocalScorer]
     if key == "all":
@@ -87,9 +95,9 @@ def _expand(name: Any, graph: Graph | None, budget: Budget | None) -> list[Index
         ]
     if key in INDICES:
         return [INDICES[key]]
-    close = difflib.get_close_matches(key, INDICES, 1)
+    close = difflib.get_close_matches(key, [*INDICES, AUTO], 1)
     bases = ", ".join(name for name in INDICES if "-" not in name)
     raise InputError(
         f"there is no index {name!r}{f' (did you mean {close[0]}?)' if close else ''}. Choose from {bases}; a local "
-        "one with -w or -cc added; `local`; `all`; or your own as file.py:function"
+        "one with -w or -cc added; `auto`; `local`; `all`; or your own as file.py:function"
     )

@@ -43,8 +43,8 @@ _HIGHEST_DAMPING = 0.999
 
 
 def _index_option(default: str) -> Option:
-    text = "The indices, such as ra, cn-w, local, all or file.py:function."
-    shown = f"{default}, and {defaults.TWO_MODE_INDEX} on a two-mode graph"
+    text = "The indices, such as ra, cn-w, auto, local, all or file.py:function."
+    shown = default if default == "auto" else f"{default}, and {defaults.TWO_MODE_INDEX} on a two-mode graph"
     return Option("NAMES", text, shown_default=shown, role=Role.UNRECORDED, files=own_index_files)
 
 
@@ -241,7 +241,7 @@ class PredictKeywords(SideKeywords, PairKeywords, IndexKeywords, CommunitiesKeyw
     -o also takes a .graphml file, or DIR/ for Parquet parts that the ranks write themselves.
     """
 
-    index: Annotated[Indices | None, _index_option(defaults.INDEX)]
+    index: Annotated[Indices | None, _index_option("auto")]
     top: Annotated[
         int | None, Option("K", "The K best links of the graph.", whole_number(1), shown_default=str(defaults.TOP))
     ]

@@ -92,9 +92,9 @@ def test_an_estimated_threshold_loses_no_link(index):
 
 def test_a_star_is_pruned_to_its_first_leaves():
     star = hpclp.read(edges(nx.star_graph(50_000)))
-    best = table(hpclp.predict(star, top=10))
+    best = table(hpclp.predict(star, index="ra-cc", top=10))
     assert (best["source"].tolist(), best["target"].tolist()) == ([1] * 10, list(range(2, 12)))
-    each = table(hpclp.predict(star, per_vertex=2))
+    each = table(hpclp.predict(star, index="ra-cc", per_vertex=2))
     assert each["target"].tolist() == [2, 3, 1, 3] + [1, 2] * 49_998
 
 

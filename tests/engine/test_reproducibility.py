@@ -20,7 +20,7 @@ from support import assert_same_table, edges, table
 CLUSTERED = edges(nx.disjoint_union(nx.powerlaw_cluster_graph(700, 4, 0.6, seed=1), nx.grid_2d_graph(12, 12)))
 JOBS = {
     "communities": hpclp.communities,
-    "top": partial(hpclp.predict, top=50),
+    "top": partial(hpclp.predict, index="ra-cc", top=50),
     "per-vertex": partial(hpclp.predict, index="ecn", per_vertex=3),
     "score": partial(hpclp.score, pairs=CLUSTERED[::3], index="jaccard,ra-cc"),
     "folds": partial(hpclp.evaluate, index="cn,salton-w,ra-cc,ecn", folds=2, per_vertex=5),

@@ -49,8 +49,8 @@ def test_a_failed_run_leaves_no_parts(folder):
 
 @pytest.mark.parametrize("count", [{"top": 20}, {"per_vertex": 3}])
 def test_a_folder_of_parts_holds_the_rows_of_predict(folder, count):
-    hpclp.predict(edges(GRAPH), output=f"{folder}/links/", **count)
-    expected = WORLD.bcast(hpclp.predict(edges(GRAPH), **count).to_polars().rows())
+    hpclp.predict(edges(GRAPH), index="ra-cc", output=f"{folder}/links/", **count)
+    expected = WORLD.bcast(hpclp.predict(edges(GRAPH), index="ra-cc", **count).to_polars().rows())
     assert sorted(pl.read_parquet(folder / "links").rows()) == sorted(expected)
 
 
