@@ -7,18 +7,18 @@ any community.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets
-from hpclp.base.bits import atomic_add, bit_length, prefetch, salt_for, scramble
+from hpclp.base.bits import atomic_add, prefetch, salt_for, scramble
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.graph.components import components, numbered
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import exchange_lists
 from hpclp.graph.partition import Partition
-from hpclp.graph.rows import Lists, Rows, entries_of, grouped, length_of, look_up
+from hpclp.graph.rows import Lists, Rows, entries_of, grouped, look_up
 
 _GROUPS = 16
 # Ties can make vertices swap back and forth for ever.
@@ -37,8 +37,6 @@ _FIXED_POINT_BITS = 50
 _CACHED_VERTICES = 2**16
 _VERTICES_AHEAD = 32
 _ENTRIES_AHEAD = 1024
-_LEAST_HASH_BITS = 11
-_NO_COMMUNITY = 2**32 - 1
 
 
 class _Level(NamedTuple):
@@ -52,26 +50,6 @@ class _Level(NamedTuple):
     def weights(self) -> Array:
         """For a kernel. It is empty where all are 1."""
         return self.lists.columns.get("weight", self.strength[:0])
-
-
-class _NeighbourWeights(NamedTuple):
-    """A hash table of the weight from one vertex to each community.
-
-    Unlike a table of them all, it stays in the cache.
-    """
-
-    community: Array
-    weight: Array
-    filled: Array
-    """The positions that are in use."""
-
-    @classmethod
-    def for_level(cls, level: _Level) -> "_NeighbourWeights":
-        degree = int(level.lists.rows.lengths().max(initial=0))
-        size = 2 ** max(degree.bit_length() + 2, _LEAST_HASH_BITS)
-        return cls(
-            np.full(size, _NO_COMMUNITY, VERTEX), np.zeros(size, level.strength.dtype), np.empty(degree + 1, VERTEX)
-        )
 
 
 def louvain(graph: Graph, rho: float, seed: int) -> Array:
@@ -125,7 +103,13 @@ def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
     node, rows, weights, strength = ranks.node, level.lists.rows, level.weights(), level.strength
     label = node.table(count, lambda span: np.arange(span.start, span.stop, dtype=VERTEX))
     volume = node.table(count, lambda span: strength[span].copy())
-    towards, ahead = _NeighbourWeights.for_level(level), np.empty(_ENTRIES_AHEAD, VERTEX)
+    # Each rank adds up, in a table of its own, the weight from one vertex towards each community.
+    towards, touched, ahead = (
+        np.zeros(count, strength.dtype),
+        np.empty(count + 1, VERTEX),
+        np.empty(_ENTRIES_AHEAD, VERTEX),
+    )
+    tables: tuple[Any, ...] = *rows, weights, strength, level.total, label, volume, towards, touched, ahead
     ordered, moves = np.empty(rows.height, VERTEX), np.empty((rows.height, 2), VERTEX)
     active, starts = np.full(count // 8 + 1, 255, np.uint8), np.empty(_GROUPS + 2, np.int64)
     for sweep in range(_MOST_SWEEPS):
@@ -133,9 +117,7 @@ def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
         active[:], gain = 0, 0
         for group in range(_GROUPS):
             members = ordered[starts[group] : starts[group + 1]]
-            moved, gained = _choose_moves(
-                members, own.start, *rows, weights, strength, level.total, label, volume, *towards, ahead, active, moves
-            )
+            moved, gained = _choose_moves(members, own.start, active, moves, *tables)
             _apply_moves(ranks.once_per_node(moves[:moved]), strength, label, volume)
             node.barrier()
             gain += gained
@@ -186,10 +168,13 @@ def _merged(rows: Rows, weights: Array, members: Rows, first: int, label: Array,
 
 
 @inlined
-def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, per_community: Array, ahead: Array) -> None:
-    """Before each block of members, starts loading their neighbours' labels and those communities' items of a table."""
-    if turn % _VERTICES_AHEAD or max(len(label), len(per_community)) <= _CACHED_VERTICES:
-        return
+def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, towards: Array, ahead: Array) -> int:
+    """Before each block of members, starts loading their neighbours' labels and the weights towards those.
+
+    Returns how many of those communities it has listed in `ahead`.
+    """
+    if turn % _VERTICES_AHEAD or max(len(label), len(towards)) <= _CACHED_VERTICES:
+        return 0
     for row in members[turn + 2 * _VERTICES_AHEAD : turn + 3 * _VERTICES_AHEAD]:
         prefetch(rows.indptr, row)
     for row in members[turn + _VERTICES_AHEAD : turn + 2 * _VERTICES_AHEAD]:
@@ -202,8 +187,10 @@ def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, per_com
             ahead[u64(count)] = rows.indices[entry]
             prefetch(label, rows.indices[entry])
             count += 1
-    for vertex in ahead[:count]:
-        prefetch(per_community, label[vertex] if len(label) else vertex)
+    for position in range(u64(count)):
+        ahead[position] = label[ahead[position]] if len(label) else ahead[position]
+        prefetch(towards, ahead[position])
+    return count
 
 
 @kernel
@@ -222,19 +209,12 @@ def _group_active(active: Array, first: int, salt: np.uint64, ordered: Array, st
             starts[group] += 1
 
 
-@inlined
-def _position_of(towards: _NeighbourWeights, community: int, bits: int) -> int:
-    """Where the hash table has the community, or would put it."""
-    position = u64(u32(community * u32(0x9E3779B1))) >> u64(32 - bits)
-    while min(towards.community[position] ^ community, towards.community[position] ^ u32(_NO_COMMUNITY)):
-        position = (position + u64(1)) & ((u64(1) << u64(bits)) - u64(1))
-    return position
-
-
 @kernel
 def _choose_moves(
     members: Array,
     first: int,
+    active: Array,
+    moves: Array,
     indptr: Array,
     indices: Array,
     weights: Array,
@@ -242,38 +222,30 @@ def _choose_moves(
     total: int,
     label: Array,
     volume: Array,
-    hashed_community: Array,
-    hashed_weight: Array,
-    filled: Array,
+    towards: Array,
+    touched: Array,
     ahead: Array,
-    active: Array,
-    moves: Array,
 ) -> tuple[int, int]:
-    """Lists (vertex, community) for each member that gains by moving, and marks the neighbours that it leaves outside.
+    """Lists (vertex, community) for each vertex that gains by moving, and marks the neighbours that it leaves outside.
 
     Returns the number of moves and their gain. It takes plain arrays, since tuples would slow its many short calls.
     """
-    rows, towards = Rows(indptr, indices), _NeighbourWeights(hashed_community, hashed_weight, filled)
-    moved = gained = 0
+    rows, moved, gained = Rows(indptr, indices), 0, 0
     for turn, row in enumerate(members):
-        _prefetch_block(rows, members, turn, label, volume, ahead)
-        bits, count = min(max(bit_length(length_of(rows, row)) + 2, _LEAST_HASH_BITS), 32), u64(0)
+        for community in ahead[: _prefetch_block(rows, members, turn, label, towards, ahead)]:
+            prefetch(volume, community)
+        count = u64(0)
         for entry in entries_of(rows, row):
             community = label[indices[entry]]
-            position = _position_of(towards, community, bits)
-            weight = towards.weight[position]
-            filled[count] = position
+            weight, touched[count] = towards[community], community
             count += u64(weight == 0)
-            towards.community[position] = community
-            towards.weight[position] = weight + (weights[entry] if len(weights) else 1)
+            towards[community] = weight + (weights[entry] if len(weights) else 1)
         vertex = u32(first + row)
         home, share = label[vertex], strength[vertex] / total
-        staying = towards.weight[_position_of(towards, home, bits)] - share * (volume[home] - strength[vertex])
+        staying = towards[home] - share * (volume[home] - strength[vertex])
         best, most = home, staying
-        for position in filled[:count]:
-            community = towards.community[position]
-            worth = towards.weight[position] - share * volume[community]
-            towards.community[position], towards.weight[position] = _NO_COMMUNITY, 0
+        for community in touched[:count]:
+            worth, towards[community] = towards[community] - share * volume[community], 0
             if worth >= most and (worth > most or (best != home and community < best)):
                 best, most = community, worth
         if best != home:

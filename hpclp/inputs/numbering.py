@@ -51,7 +51,7 @@ def _number_integers(ranks: Ranks, columns: list[Array]) -> tuple[Names, list[Ar
     filled, limits = [column for column in columns if len(column)], np.iinfo(np.int64)
     lowest = ranks.min(min((int(column.min()) for column in filled), default=limits.max))
     span = ranks.max(max((int(column.max()) for column in filled), default=limits.min)) - lowest + 1
-    # A bitmap is the fastest way to the distinct names, as long as their gaps take less room than the rows do.
+    # A bitmap is the fastest way to the distinct names, as long as their gaps take less memory than the rows do.
     if 0 < span <= min(MOST_VERTICES, 16 * ranks.sum(sum(map(len, columns))) // ranks.size):
         shifted = [(column - lowest if lowest else column).astype(VERTEX) for column in columns]
         present = IdSet(ranks.bit_or(IdSet.of(span, *shifted).words))
@@ -91,7 +91,7 @@ def _number_text(ranks: Ranks, columns: list["pl.Series"]) -> tuple[Names, list[
 
 
 def _factorised(text: "pl.Series") -> tuple["pl.Series", Array]:
-    """The sorted distinct names, and each name's position among them. Sorting hashes needs less room than a table."""
+    """The sorted distinct names, and each name's position among them. Sorting hashes needs less memory than a table."""
     hashed = text.hash().to_numpy()
     order = np.argsort(hashed)
     is_first, group = run_starts(hashed[order]), np.empty(len(text), VERTEX)

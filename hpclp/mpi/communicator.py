@@ -79,7 +79,7 @@ class Ranks(Collectives):
         return joined
 
     def once_per_node(self, items: Array) -> Array:
-        """Deals every rank's items to one rank of each node, which applies them to the node's tables.
+        """Sends every rank's items to one rank of each node, which applies them to the node's tables.
 
         No rank returns before all have arrived, so the tables may be written afterwards.
         """
