@@ -168,7 +168,7 @@ def tests_against(table: Columns, comparisons: Columns, metric: str, against: st
 
 
 @dataclass(frozen=True)
-class Ranking:
+class MeanRanks:
     """Indices compared across graphs, as Demšar (2006) recommends."""
 
     table: Columns
@@ -192,7 +192,7 @@ class Ranking:
         return text
 
 
-def rank_across_graphs(table: Columns, metric: str, against: str | None) -> Ranking | None:
+def rank_across_graphs(table: Columns, metric: str, against: str | None) -> MeanRanks | None:
     """None unless two rows have the metric on each of two graphs or more."""
     names, graphs, grid = row_grid(table, metric)
     everywhere = (grid >= 0).all(axis=1)
@@ -219,7 +219,7 @@ def rank_across_graphs(table: Columns, metric: str, against: str | None) -> Rank
         friedman = float(stats.friedmanchisquare(*values).pvalue) if np.ptp(values, axis=0).any() else 1.0
     quantile = stats.studentized_range.ppf(1 - LEVEL, count, np.inf)
     critical = float(quantile * np.sqrt(count * (count + 1) / (12 * len(graphs))))
-    return Ranking(columns, len(graphs), friedman, critical, names[~everywhere].tolist())
+    return MeanRanks(columns, len(graphs), friedman, critical, names[~everywhere].tolist())
 
 
 def _wilcoxon(differences: Array) -> float:

@@ -186,7 +186,7 @@ class Trial:
         if self.scorer.ranks_every_pair:
             return self._precision(self._hits_among(position, best), best)
         ranks, probe = self.ranks, self.split.probe
-        shortlist = _Shortlist(ranks, best)
+        shortlist = _TopAndCandidates(ranks, best)
         with shortlist.within(self.budget):
             self.scorer.search(Query.each_pair(self.split.train), {position: shortlist})
         found = shortlist.gather()[0], np.concatenate(shortlist.seen)
@@ -237,7 +237,7 @@ class Trial:
         return [ranks.sum(int(counter.counts[-1])) for counter in counters.values()]
 
 
-class _Shortlist(Top):
+class _TopAndCandidates(Top):
     """It also remembers every candidate."""
 
     def __init__(self, ranks: Ranks, count: int) -> None:

@@ -123,7 +123,7 @@ class Summary:
         return comparison.paired_tests(self._means, self._measured, self.metric)
 
     @cached_property
-    def _ranking(self) -> comparison.Ranking | None:
+    def _ranking(self) -> comparison.MeanRanks | None:
         return comparison.rank_across_graphs(self._means, self.metric, self.against)
 
     def _add_figures(self, name: str, first: int, figures: Sequence[SplitFigures]) -> None:

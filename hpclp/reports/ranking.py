@@ -16,7 +16,7 @@ from hpclp.results.result import Result
 _GRAPHS_WITH_FULL_TYPE = 14
 
 
-def ranking_of(result: Result) -> comparison.Ranking | None:
+def ranking_of(result: Result) -> comparison.MeanRanks | None:
     return comparison.rank_across_graphs(result.table, chosen_metric(result), result.parameters.get("against"))
 
 
@@ -31,7 +31,7 @@ def plots(result: Result, styles: Styles) -> Iterator[Plot]:
         yield _critical_difference(ranking, title, colours)
 
 
-def _overview(result: Result, ranking: comparison.Ranking | None, title: str) -> Plot:
+def _overview(result: Result, ranking: comparison.MeanRanks | None, title: str) -> Plot:
     metric = chosen_metric(result)
     names, graphs, grid = comparison.row_grid(result.table, metric)
     if ranking:
@@ -59,7 +59,7 @@ def _overview(result: Result, ranking: comparison.Ranking | None, title: str) ->
     return Plot("overview", caption, figure)
 
 
-def _critical_difference(ranking: comparison.Ranking, title: str, colours: list[str]) -> Plot:
+def _critical_difference(ranking: comparison.MeanRanks, title: str, colours: list[str]) -> Plot:
     """Demšar's diagram. The axis of mean ranks is at height 0, and each unit below it is one line of text."""
     names, ranks = ranking.table["index"], ranking.table["mean_rank"]
     count, bars = len(names), indistinct_groups(ranks, ranking.critical_difference)

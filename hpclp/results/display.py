@@ -3,7 +3,7 @@
 import json
 import sys
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,9 @@ from hpclp.jobs.output import joined
 from hpclp.mpi import progress
 from hpclp.papers.tables import paper_tables
 from hpclp.results.files import Writer
+from hpclp.results.record import Record
 from hpclp.results.tables import cell_text, height, laid_out, rows_of, tab_separated
 from hpclp.results.tables import printable as printable
-
-if TYPE_CHECKING:
-    from hpclp.results.result import Result
 
 _INDEX_PARAMETERS = ("alpha", "delta", "epsilon", "damping", "weight_power", "half_life", "motif")
 _PREVIEW_ROWS = 30
@@ -41,7 +39,7 @@ class Printer(Writer):
                 sys.stdout.flush()
             self._waiting, self._is_streaming = [], True
 
-    def finish(self, result: "Result") -> None:
+    def finish(self, result: Record) -> None:
         if not self._is_streaming:
             print(aligned(joined(self._waiting), result.command), flush=True)
 
@@ -75,7 +73,7 @@ def filled_columns(table: Columns) -> list[str]:
     ]
 
 
-def headline(result: "Result") -> str:
+def headline(result: Record) -> str:
     """One line on what was run, and how long it took."""
     parameters, parts = result.parameters, _graphs(result)
     if result.facts.get("missing"):
@@ -96,7 +94,7 @@ def headline(result: "Result") -> str:
     return "; ".join(parts)
 
 
-def _graphs(result: "Result") -> list[str]:
+def _graphs(result: Record) -> list[str]:
     if (count := height(result.groups.get("graphs", {}))) > 1:
         return [f"{count} graphs"]
     if "runs" in result.groups and np.ptp(edges := result.groups["runs"]["edges"]):
@@ -108,7 +106,7 @@ def _graphs(result: "Result") -> list[str]:
     return [f"{printable(graph['name'])}: {vertices} vertices, {graph['edges']:,} {kinds}edges"]
 
 
-def preview(result: "Result", html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
+def preview(result: Record, html: bool = False, most: int = _PREVIEW_ROWS, titled: bool = True) -> str:
     title = f"{result.command}{' of' if result.graph else ':'} {headline(result)}." if titled else ""
     if result.written_to:
         return _captioned([title, f"The rows are in {printable(result.written_to)}."], "", html)
@@ -127,7 +125,7 @@ def _captioned(sentences: list[str], table: str, html: bool) -> str:
     return f"<p>{escape(caption)}</p>{table}" if html else f"{caption}\n{table}".strip("\n")
 
 
-def as_json(result: "Result", with_rows: bool) -> str:
+def as_json(result: Record, with_rows: bool) -> str:
     record = {name: getattr(result, name) for name in ("command", "graph", "ranks", "parameters", "seconds")}
     record |= {"peak_memory": result.peak_memory, **result.facts}
-    return json.dumps(record | ({"rows": result.rows()} if with_rows else {}), default=str)
+    return json.dumps(record | ({"rows": rows_of(result.table)} if with_rows else {}), default=str)

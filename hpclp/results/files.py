@@ -13,13 +13,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hpclp.base.arrays import Columns
 from hpclp.base.errors import InputError
-
-if TYPE_CHECKING:
-    from hpclp.results.result import Result
+from hpclp.results.record import Record
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 
@@ -163,7 +161,7 @@ class Writer(ABC):
         """Takes the next rows. It is called at least once."""
 
     @abstractmethod
-    def finish(self, result: "Result") -> None:
+    def finish(self, result: Record) -> None:
         """Takes the rest of the result, whose own table may be empty."""
 
 
@@ -175,7 +173,7 @@ class FileWriter(WholeFile, Writer):
                 with self.draft.open("rb") as draft:
                     os.posix_fadvise(draft.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def finish(self, result: "Result") -> None:
+    def finish(self, result: Record) -> None:
         with self.reporting_failure():
             self.write_rest(result)
         self.publish()
@@ -183,5 +181,5 @@ class FileWriter(WholeFile, Writer):
     def write_rows(self, rows: Columns) -> None:
         """Adds the rows to the draft."""
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         """Completes and closes the draft."""

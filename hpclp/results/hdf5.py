@@ -16,12 +16,12 @@ from hpclp.base.errors import InputError
 from hpclp.base.list_column import ListColumn, packed
 from hpclp.graph.names import TextColumn
 from hpclp.results.files import FileWriter
+from hpclp.results.record import Record
 from hpclp.results.tables import as_strings, encodable
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from hpclp.results.result import Result
 
 # Version 2 added columns of lists. A file without one is still written as version 1, which earlier releases read.
 FORMAT_VERSION = 2
@@ -46,7 +46,7 @@ class Hdf5Writer(FileWriter):
         for name, values in rows.items():
             _extend_column(table, name, packed(values))
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         attributes = self._file.attrs
         has_lists = any(isinstance(column, h5py.Group) for column in self._file.get("table", {}).values())
         attributes["format_version"] = FORMAT_VERSION if has_lists else 1

@@ -1,13 +1,9 @@
 """An evaluation as a LaTeX table for booktabs: the chosen metric, with a row per index and a column per graph."""
 
-from typing import TYPE_CHECKING
-
 from hpclp.base.arrays import Array
 from hpclp.base.errors import InputError
 from hpclp.evaluation import comparison
-
-if TYPE_CHECKING:
-    from hpclp.results.result import Result
+from hpclp.results.record import Record
 
 _DIGITS = 3
 # With their deviations, this many columns fit the text width of LaTeX's article class.
@@ -24,7 +20,7 @@ _ESCAPES = str.maketrans(
 )
 
 
-def latex_table(result: "Result") -> str:
+def latex_table(result: Record) -> str:
     """A `tabular`, for the user to put into a `table` with a caption."""
     metric = result.parameters.get("metric") or comparison.DEFAULT_METRIC
     names, graphs, grid = comparison.row_grid(result.table, metric)
@@ -63,7 +59,7 @@ def latex_table(result: "Result") -> str:
     return "\n".join([r"% Needs \usepackage{booktabs}.", *lines, ""])
 
 
-def _cells(result: "Result", metric: str, rows: Array) -> list[str]:
+def _cells(result: Record, metric: str, rows: Array) -> list[str]:
     """One graph's column. Figures that print alike are bold alike."""
     splits, means = result.groups["splits"], result[metric]
     best = f"{means[rows[rows >= 0]].max():.{_DIGITS}f}"

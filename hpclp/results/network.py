@@ -4,17 +4,15 @@ import logging
 import re
 from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
+from hpclp.results.record import Record
 from hpclp.results.tables import json_text
-
-if TYPE_CHECKING:
-    from hpclp.results.result import Result
 
 # NetworkX takes about 2 kB for each link that it writes as GraphML, and the programs that read it slow down sooner.
 MOST_GRAPHML_LINKS = 100_000
@@ -22,7 +20,7 @@ MOST_GRAPHML_LINKS = 100_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_networkx(result: "Result") -> nx.Graph:
+def to_networkx(result: Record) -> nx.Graph:
     """The links of `predict` with the known edges that the result kept. See docs/export.md for the attributes."""
     if result.command != "predict":
         raise InputError(f"only a result of `predict` is a network, and this is one of `{result.command}`")
@@ -46,7 +44,7 @@ def to_networkx(result: "Result") -> nx.Graph:
     return network
 
 
-def known_network(result: "Result") -> nx.Graph:
+def known_network(result: Record) -> nx.Graph:
     """The vertices and the edges that a result kept of its graph."""
     network = nx.DiGraph() if result.graph.get("directed") else nx.Graph()
     if "edges" in result.groups:
@@ -59,7 +57,7 @@ def known_network(result: "Result") -> nx.Graph:
     return network
 
 
-def links_of(result: "Result", table: Columns) -> list[tuple[Hashable, Hashable]]:
+def links_of(result: Record, table: Columns) -> list[tuple[Hashable, Hashable]]:
     """The two nodes of each row."""
     sources, targets = _nodes(result, table["source"], "left"), _nodes(result, table["target"], "right")
     return list(zip(sources, targets, strict=True))
@@ -73,7 +71,7 @@ def check_graphml_size(links: int) -> None:
         )
 
 
-def write_graphml(result: "Result", path: Path) -> None:
+def write_graphml(result: Record, path: Path) -> None:
     check_graphml_size(len(result))
     network = to_networkx(result)
     # Cytoscape shows the attribute `name`, and Gephi `label`.
@@ -94,14 +92,14 @@ def _xml_text(value: object) -> str:
     return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
-def _nodes(result: "Result", names: Array, sides: Array | str) -> list[Hashable]:
+def _nodes(result: Record, names: Array, sides: Array | str) -> list[Hashable]:
     """The two sides of a two-mode graph have separate names, so there a node is such as `left:1`."""
     if not result.graph.get("sides"):
         return names.tolist()
     return [f"{side}:{name}" for side, name in zip(np.broadcast_to(sides, len(names)), names.tolist(), strict=True)]
 
 
-def _add_vertices(network: nx.Graph, result: "Result", vertices: Columns) -> None:
+def _add_vertices(network: nx.Graph, result: Record, vertices: Columns) -> None:
     sides = vertices.get("side", "")
     more = _attributes(vertices, "vertex", "side")
     for row, (node, name) in enumerate(zip(_nodes(result, vertices["vertex"], sides), vertices["vertex"], strict=True)):

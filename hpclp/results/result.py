@@ -3,16 +3,16 @@
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from hpclp import __version__
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.errors import InputError
 from hpclp.results.display import preview, table_preview
+from hpclp.results.record import Record
 from hpclp.results.tables import frame_of
 from hpclp.results.tables import height as height
 from hpclp.results.tables import rows_of as rows_of
@@ -48,7 +48,7 @@ class Table(dict[str, Array]):
         return frame_of(self)
 
 
-class Groups(dict[str, Columns]):
+class TableGroups(dict[str, Columns]):
     """Tables by name, which a notebook shows one under the other."""
 
     def __repr__(self) -> str:
@@ -58,7 +58,7 @@ class Groups(dict[str, Columns]):
         return "".join(table_preview(table, True, f"{name}.", most=5) for name, table in self.items())
 
 
-class Rows(list[dict[str, Any]]):
+class _RowList(list[dict[str, Any]]):
     """A list of dictionaries that NetworkX cannot take for edges.
 
     NetworkX would unpack each row into its keys, and silently add one edge between "source" and "target". A row cannot
@@ -88,47 +88,15 @@ class SplitPairs:
 
 
 @dataclass(eq=False, repr=False)
-class Result:
+class Result(Record):
     """A table, with the parameters and the cost of the run that made it. Under MPI, only rank 0 has the rows."""
-
-    command: str
-    table: Columns
-    parameters: dict[str, Any]
-    graph: dict[str, Any]
-    """Its `name`, `vertices`, `edges` and `fingerprint`. For several graphs, see the group `graphs`."""
-    ranks: int
-    seconds: dict[str, float]
-    """Wall time per phase, and their `total`."""
-    peak_memory: int
-    """The largest rank's peak resident size, in bytes."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    """Single figures, such as `modularity`. Each is also an attribute."""
-    groups: dict[str, Columns] = field(default_factory=dict)
-    """More tables: each split's figures, the communities, each rank's time and bytes."""
-    version: str = __version__
-    """Of the hpclp that made it."""
-    rank: int = 0
-    """The rank that this object is on."""
-    written_to: str | None = None
-    """The file that took the rows as they were found, in which case they are not here."""
 
     def __post_init__(self) -> None:
         self.table = Table(self.table)
-        self.groups = Groups({name: Table(table) for name, table in self.groups.items()})
-
-    def __getitem__(self, column: str) -> Array:
-        if column not in self.table:
-            raise KeyError(f"there is no column {column!r}. The columns are {', '.join(self.table)}")
-        return self.table[column]
+        self.groups = TableGroups({name: Table(table) for name, table in self.groups.items()})
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a result is not iterable. Use its rows(), or a column such as result['score']")
-
-    def __contains__(self, column: str) -> bool:
-        return column in self.table
-
-    def __len__(self) -> int:
-        return height(self.table)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -148,7 +116,7 @@ class Result:
 
     def rows(self) -> list[dict[str, Any]]:
         """The table as a list of dictionaries, with None for an empty cell."""
-        return Rows(rows_of(self.table))
+        return _RowList(rows_of(self.table))
 
     def edges(self, weight: str | None = None) -> list[tuple[Any, Any, float]]:
         """The links as (source, target, score), for NetworkX's `add_weighted_edges_from`.

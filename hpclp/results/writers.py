@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hpclp.base.arrays import Columns
 from hpclp.base.errors import InputError, listing
@@ -15,10 +15,8 @@ from hpclp.options.declaration import File
 from hpclp.options.running import names_a_folder
 from hpclp.results.files import FileWriter, WholeFile, Writer, refuse_read_only, reporting_failure
 from hpclp.results.latex import latex_table
+from hpclp.results.record import Record
 from hpclp.results.tables import encodable, frame_of, height, write_delimited
-
-if TYPE_CHECKING:
-    from hpclp.results.result import Result
 
 # The limits of an Excel sheet, which holds numbers to 15 digits.
 _MOST_SHEET_ROWS = 2**20 - 1
@@ -78,7 +76,7 @@ class _ParquetWriter(FileWriter):
         self._pieces.append(self.scratch / f"piece-{len(self._pieces)}")
         frame_of(rows).write_parquet(self._pieces[-1])
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         import polars as pl
 
         if len(self._pieces) == 1:
@@ -118,7 +116,7 @@ class _ExcelWriter(FileWriter):
                 self._write_cell(column, value)
             self._next_row += 1
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         self._book.close()
 
     def _write_cell(self, column: int, value: Any) -> None:
@@ -148,7 +146,7 @@ def _is_sheet_number(value: Any) -> bool:
 class _LatexWriter(FileWriter):
     needs_whole_table = True
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         self.draft.write_text(encodable(latex_table(result)), encoding="utf-8")
 
 
@@ -160,7 +158,7 @@ class _GraphmlWriter(FileWriter):
 
         check_graphml_size(rows)
 
-    def write_rest(self, result: "Result") -> None:
+    def write_rest(self, result: Record) -> None:
         from hpclp.results.network import write_graphml
 
         write_graphml(result, self.draft)
@@ -205,7 +203,7 @@ class PartsWriter(WholeFile, Writer):
     def append(self, rows: Columns) -> None:
         self.parts.append(rows)
 
-    def finish(self, result: "Result") -> None:
+    def finish(self, result: Record) -> None:
         with self.reporting_failure():
             self.check_target()
             self.copy_permissions()
