@@ -143,13 +143,13 @@ def test_kept_splits_stay_and_serve_only_their_own_evaluation(tmp_path, splits_r
 
 def test_a_run_survives_each_kind_of_death_on_changing_ranks(tmp_path):
     output, index = tmp_path / "study.h5", f"cn-w,{gated_index(tmp_path, 0)}"
-    command = ("evaluate", "karate", "--index", index, "--folds", 5, "--resume", "-o", output)
+    command = ("evaluate", "karate", "--index", index, "--folds", 8, "--resume", "-o", output)
     deaths = [
         (2, lambda launcher: ranks_under(launcher)[1].kill()),
         (3, lambda launcher: launcher.terminate()),
         (None, lambda process: process.send_signal(signal.SIGINT)),
     ]
-    for splits, (ranks, strike) in enumerate(deaths, 1):
+    for splits, (ranks, strike) in zip((2, 5, 6), deaths, strict=True):  # each rank finishes one split
         gated_index(tmp_path, splits)
         with started(sys.executable, "-m", "hpclp", *command, ranks=ranks) as process:
             await_until((tmp_path / "study.h5.resume" / f"graph-1-split-{splits}.h5").exists)
@@ -161,9 +161,9 @@ def test_a_run_survives_each_kind_of_death_on_changing_ranks(tmp_path):
     assert (process.returncode, errors.splitlines()[-1]) == (130, "hpclp: interrupted")
 
     gated_index(tmp_path, 99)
-    resumed = hpclp.evaluate("karate", index=index, folds=5, output=output, resume=True)
-    assert "resuming after 2 finished splits" in errors
-    assert_same_study(resumed, hpclp.evaluate("karate", index=index, folds=5))
+    resumed = hpclp.evaluate("karate", index=index, folds=8, output=output, resume=True)
+    assert "resuming after 5 finished splits" in errors
+    assert_same_study(resumed, hpclp.evaluate("karate", index=index, folds=8))
     assert list(tmp_path.glob("*study*")) == [output]
 
 
