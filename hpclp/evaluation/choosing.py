@@ -85,9 +85,12 @@ class Choice:
 
     @property
     def beats_chance(self) -> bool:
-        """By Chernoff's bound on the tail of a Poisson distribution."""
+        """By Chernoff's bound on the tail of a binomial distribution."""
         found, mean = int(self.found[self.best]), self.by_chance
-        return found > mean > 0 and found - mean - found * math.log(found / mean) < math.log(_SIGNIFICANCE)
+        if not found > mean > 0:
+            return False
+        counts = (found, mean), (self.hidden - found, self.hidden - mean)
+        return sum(seen * math.log(expected / seen) for seen, expected in counts if seen) < math.log(_SIGNIFICANCE)
 
     def table(self) -> Columns:
         rows = [{"candidate": name} for name in self.names]
