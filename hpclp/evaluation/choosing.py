@@ -204,8 +204,7 @@ class _JobOnSplit:
     def __init__(self, split: Split, whole: Graph, job: Job, seed: int, share: float) -> None:
         train, probe, ranks = split.train, split.probe, whole.ranks
         self._probe, self._per_vertex = probe, job.per_vertex
-        # The hits in a very short list would be mostly luck.
-        self.count = job.count if job.per_vertex else max(job.count, min(defaults.TOP, probe.edges))
+        self.count = job.count if job.per_vertex else _measured_length(job.count, probe.edges)
         among, excluded = _on_split(job, split, whole)
         query = Query.from_sources(train, None, excluded, among, job.from_right)
         if not job.per_vertex:
@@ -250,6 +249,16 @@ class _JobOnSplit:
         sources = np.concatenate(hits)
         merit = math.fsum(1 / self._hidden_of[sources]) if self._per_vertex else len(sources)
         return graph.ranks.broadcast((len(sources), merit))
+
+
+def _measured_length(top: int, hidden: int) -> int:
+    """The list that is measured is longer than the user's.
+
+    The links that are really missing count as misses here, so the better an index is, the more of its first places
+    they take. And the hits in a very short list would be mostly luck.
+    """
+    top = max(top, min(defaults.TOP, hidden))
+    return top + min(top * 3 // 2, hidden)
 
 
 def _on_split(job: Job, split: Split, whole: Graph) -> tuple[Array | None, Graph | None]:

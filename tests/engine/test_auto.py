@@ -78,6 +78,8 @@ def test_a_candidate_finds_what_predict_finds_on_the_validation_split(kind, job,
     hidden = {tuple(pair) for pair in graph.names.at(graph.ranks.concatenate(split.probe.own_edges())).tolist()}
     hidden |= {pair[::-1] for pair in hidden} if kind == "plain" else set()
     result, inner = hpclp.predict(graph, **job), dict(job)
+    if "top" in job:
+        inner["top"] += split.probe.edges
     if "exclude" in job:
         inner["exclude"] = [pair for pair in job["exclude"] if pair not in set(map(tuple, CLUSTERED.tolist()))]
     for name in ("l3", "pa"):
@@ -101,7 +103,7 @@ def test_the_note_says_what_to_expect_or_that_nothing_beats_chance(caplog):
     mean = found_by(clustered)[clustered.chosen] / 2
     assert f"auto chose {clustered.chosen}, which found {mean:.2g} of 78 hidden edges" in text
     assert "No index clearly beats chance" in text
-    assert f"random pairs would have {80 * 100 / (19_900 - 720):.2g}." in text
+    assert f"random pairs would have {80 * 180 / (19_900 - 720):.2g}." in text
 
 
 @pytest.mark.parametrize("pairs", [[(0, 1)], [(0, 1), (1, 2)], [(0, 1), (1, 2), (0, 2)]])
