@@ -42,6 +42,8 @@ class SplitFigures:
     """One row: the sizes of the split, and its communities if an index used them."""
     importances: Columns = field(default_factory=dict)
     """A row per feature of a learned index."""
+    calibration: Columns = field(default_factory=dict)
+    """A row per range of a learned index's scores."""
 
 
 class Journal:
@@ -177,4 +179,5 @@ def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, st
         quality = modularity(weighted.drop_directions(), weighted.labels)
         summary |= {"communities": int(weighted.labels.max()) + 1, "modularity": quality}
     importances = joined([measurement.importances for measurement in measured.values() if measurement.importances])
-    return SplitFigures(table_of(rows), joined(curves), table_of([summary]), importances), split.remark
+    calibration = joined([measurement.calibration for measurement in measured.values() if measurement.calibration])
+    return SplitFigures(table_of(rows), joined(curves), table_of([summary]), importances, calibration), split.remark

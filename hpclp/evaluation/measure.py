@@ -17,12 +17,12 @@ from hpclp.engine.reducers import Top
 from hpclp.evaluation.negatives import NonEdges
 from hpclp.evaluation.ranking import ProbeLevels, Ranking, groups_that_fit
 from hpclp.evaluation.recommendations import recommendation_metrics
+from hpclp.evaluation.shortlists import ScoredShortlist
 from hpclp.evaluation.splits import Split
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Index, Scorer, Variant, in_families
 from hpclp.indices.training import Training
 from hpclp.jobs.output import rows_per_piece
-from hpclp.mpi.communicator import Ranks
 
 # Up to this many paths or pairs, the default AUC is exact. Above it, non-edges are drawn until the error is this small.
 EXACT_WORK = 500_000_000
@@ -53,6 +53,7 @@ class Measurement:
     curves: Columns = field(default_factory=dict)
     importances: Columns = field(default_factory=dict)
     """Of the features of a learned index."""
+    calibration: Columns = field(default_factory=dict)
 
 
 def measure_variants(
@@ -96,6 +97,7 @@ class Trial:
         self.positions = range(len(scorer.variants))
         self.positives = scorer.score_pairs(split.probe.share_of_edges())
         """The scores of this rank's share of the probe, a row per variant."""
+        self._shortlists: dict[int, ScoredShortlist] = {}
         self.negatives = split.non_edges if split.negatives is None else len(split.negatives)
 
     def measure(self, measuring: Measuring, exact: bool, number: int) -> list[Measurement]:
@@ -112,6 +114,11 @@ class Trial:
                     measured |= self._against_sample(
                         levels, measuring.auc if isinstance(measuring.auc, int) else 0, salt
                     )
+                    for position in group if measuring.auc is None and not scorer.ranks_every_pair else ():
+                        shortlist = self._shortlist(position, best[position] if best else 0)
+                        ranking = shortlist.ranking(levels, ~salt, self._pairs_at_once())
+                        measured[position].metrics["average_precision"] = ranking.average_precision()
+                        measured[position].curves = ranking.curves(self.negatives)
                 del levels
         for position, measurement in sorted(measured.items()):
             if best is not None and split.negatives is None and not (exact and scorer.ranks_every_pair):
@@ -120,6 +127,8 @@ class Trial:
                 measurement.metrics |= recommendation_metrics(
                     scorer, position, split.probe, measuring.per_vertex, measuring.side == "right"
                 )
+            if position in self._shortlists:
+                measurement.calibration = self._shortlists.pop(position).calibration()
             measurement.importances = scorer.details().get("importances", {})
         return [measured[position] for position in self.positions]
 
@@ -185,13 +194,15 @@ class Trial:
             return self._precision(0.0, best)
         if self.scorer.ranks_every_pair:
             return self._precision(self._hits_among(position, best), best)
-        ranks, probe = self.ranks, self.split.probe
-        shortlist = _TopAndCandidates(ranks, best)
-        with shortlist.within(self.budget):
-            self.scorer.search(Query.each_pair(self.split.train), {position: shortlist})
-        found = shortlist.gather()[0], np.concatenate(shortlist.seen)
-        hits, covered = (ranks.sum(int(probe.has_edges(pairs).sum())) for pairs in found)
-        return self._precision(hits, best) | {"coverage": covered / probe.edges}
+        shortlist = self._shortlist(position, best)
+        covered = self.ranks.sum(int(shortlist.is_hidden.sum()))
+        return self._precision(shortlist.hits, best) | {"coverage": covered / self.split.probe.edges}
+
+    def _shortlist(self, position: int, best: int) -> ScoredShortlist:
+        """One search serves precision, average precision and calibration."""
+        if position not in self._shortlists:
+            self._shortlists[position] = ScoredShortlist(self.scorer, position, self.split, max(best, 1))
+        return self._shortlists[position]
 
     def _precision(self, hits: float, best: int) -> dict[str, float]:
         return {"precision": hits / max(best, 1), "recall": hits / self.split.probe.edges}
@@ -235,18 +246,6 @@ class Trial:
             counted = ranks.sum(int(counter.counts.sum()))
             counter.count_zeros(pairs - counted if ranks.is_root else 0)
         return [ranks.sum(int(counter.counts[-1])) for counter in counters.values()]
-
-
-class _TopAndCandidates(Top):
-    """It also remembers every candidate."""
-
-    def __init__(self, ranks: Ranks, count: int) -> None:
-        super().__init__(ranks, count)
-        self.seen: list[Array] = [np.empty((0, 2), np.uint32)]
-
-    def add(self, candidates: Candidates, scores: Array) -> None:
-        super().add(candidates, scores)
-        self.seen.append(np.column_stack([candidates.sources, candidates.targets]))
 
 
 class _ExactTotal(Reducer):

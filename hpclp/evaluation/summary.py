@@ -15,11 +15,11 @@ from hpclp.evaluation.evaluate import GraphFigures, SplitFigures, labels_of
 from hpclp.indices.index import Variant
 from hpclp.indices.outside import ListedScorer
 from hpclp.indices.registry import Unchosen
-from hpclp.jobs.importances import mean_importances
+from hpclp.jobs.importances import mean_importances, total_calibration
 from hpclp.jobs.output import joined, table_of
 
 _ALWAYS = ("auc", "auc_std", "auc_error", "average_precision", "precision", "recall")
-_GROUPS = ("splits", "split_sizes", "curves", "importances")
+_GROUPS = ("splits", "split_sizes", "curves", "importances", "calibration")
 
 
 class Summary:
@@ -150,6 +150,8 @@ class Summary:
         self._groups["split_sizes"].append(_of_graph(name, sizes | {"split": sizes["split"] + 1}))
         if learned := [split.importances for split in figures if split.importances]:
             self._groups["importances"].append(_of_graph(name, mean_importances(joined(learned))))
+        if counted_pairs := [split.calibration for split in figures if split.calibration]:
+            self._groups["calibration"].append(_of_graph(name, total_calibration(joined(counted_pairs))))
 
 
 def _blank_rows(graph: str, variants: Sequence[Variant]) -> list[dict[str, Any]]:

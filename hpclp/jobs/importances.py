@@ -1,4 +1,4 @@
-"""The features that a learned index relied on."""
+"""The features that a learned index relied on, and how far its probabilities came true."""
 
 import numpy as np
 
@@ -13,6 +13,14 @@ def mean_importances(importances: Columns) -> Columns:
     sums = np.bincount(position, importances["importance"])
     order = np.argsort(-sums, kind="stable")
     return {"feature": names[order], "importance": ratio(sums, sums.sum())[order]}
+
+
+def total_calibration(calibration: Columns) -> Columns:
+    """Each range of scores once, with the counts of all the splits added up."""
+    bounds, position = np.unique(calibration["from_score"], return_inverse=True)
+    counts = {name: values for name, values in calibration.items() if name != "from_score"}
+    totals = {name: np.bincount(position, values).astype(values.dtype) for name, values in counts.items()}
+    return {"from_score": bounds, **totals}
 
 
 def leading_features(importances: Columns) -> str:

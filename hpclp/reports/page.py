@@ -13,7 +13,7 @@ from hpclp.base.arrays import Columns
 from hpclp.base.words import counted
 from hpclp.evaluation import comparison
 from hpclp.evaluation.summary import stacked
-from hpclp.reports import accuracy, drawing, ranking, reproduction, scores, timing
+from hpclp.reports import accuracy, calibration, drawing, ranking, reproduction, scores, timing
 from hpclp.reports.plot import Plot, styled
 from hpclp.results.display import headline, preview, table_preview
 from hpclp.results.result import Result
@@ -107,7 +107,8 @@ def report_of(titled: Sequence[tuple[str, Result]]) -> Report:
             sections.append(Section("All graphs", plots, introduction, _mean_ranks(merged), ""))
         for number, (title, result) in enumerate(titled, 1):
             plots = [*ranking.plots(result, styles), *accuracy.plots(result, styles)]
-            plots += [plot for module in (reproduction, drawing, scores, timing) for plot in module.plots(result)]
+            modules = (calibration, reproduction, drawing, scores, timing)
+            plots += [plot for module in modules for plot in module.plots(result)]
             sections.append(Section(title, plots, headline(result), _tables(result), f"{number}-" * (len(titled) > 1)))
     return Report(sections)
 

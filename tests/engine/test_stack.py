@@ -13,8 +13,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import hpclp
 import oracle
 from hpclp.api import call
-from hpclp.evaluation import measure
+from hpclp.evaluation import measure, shortlists
 from hpclp.indices.stack import model, scorer, shortlist
+from hpclp.reports import calibration
 from support import assert_same_table, edges, hide, matrix, table
 
 CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx.grid_2d_graph(5, 5))
@@ -124,6 +125,28 @@ def test_a_shortlist_is_what_the_cheap_indices_propose(as_on_a_large_graph):
     )
 
     assert len(table(hpclp.predict(graph, index="stack", top=1000))["score"]) == 1000
+
+
+def test_average_precision_and_calibration_beyond_the_shortlist(as_on_a_large_graph, monkeypatch):
+    train, hidden = hide(CLUSTERED, 0.1, 0)
+    graph, pairs, probe = hpclp.read(matrix(train)), np.array(oracle.unlinked_pairs(train)), nx.Graph(hidden.tolist())
+    scores = table(hpclp.score(graph, pairs, index="stack"))["stack"]
+    is_hidden = np.array([probe.has_edge(*pair) for pair in pairs])
+    monkeypatch.setattr(measure, "_EXACT_PAIRS", 0)
+    monkeypatch.setattr(measure, "_FIRST_SAMPLE", 1000)
+    monkeypatch.setattr(measure, "LARGEST_AUC_ERROR", 1)
+    monkeypatch.setattr(shortlists, "_SAMPLE", 4000)
+    found = table(hpclp.evaluate(graph, probe=hidden, index="stack"))
+    assert found["average_precision"][0] == pytest.approx(average_precision_score(is_hidden, scores), rel=0.03)
+
+    monkeypatch.setattr(shortlist, "EVERY_PAIR_UP_TO", len(pairs))
+    result = hpclp.evaluate(graph, probe=hidden, index="stack")
+    assert table(result)["average_precision"][0] == pytest.approx(average_precision_score(is_hidden, scores))
+    counted = result.groups["calibration"]
+    for name, weights in {"pairs": None, "expected": scores, "hidden": is_hidden * 1}.items():
+        expected = np.histogram(scores, [*counted["from_score"], 1], weights=weights)[0]
+        np.testing.assert_allclose(counted[name], expected, atol=1e-5)
+    assert [plot.name for plot in calibration.plots(result)] == ["calibration"]
 
 
 @pytest.mark.parametrize(
