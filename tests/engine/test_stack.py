@@ -105,11 +105,11 @@ def test_a_shortlist_is_what_the_cheap_indices_propose(as_on_a_large_graph):
     train, hidden = hide(CLUSTERED, 0.1, 0)
     graph, probe = hpclp.read(matrix(train)), nx.Graph(hidden.tolist())
 
-    def proposed(**how):
-        lists = (table(hpclp.predict(graph, index=index, **how)) for index in ("ra", "cn", "ecn", "l3"))
+    def proposed(*indices, **how):
+        lists = (table(hpclp.predict(graph, index=index, **how)) for index in indices)
         return np.array(sorted({link for columns in lists for link in links_of(columns)}))
 
-    pairs = proposed(top=200)
+    pairs = proposed("ra", "cn", "ecn", "l3", top=200)
     sources, targets, best = oracle.ranked(pairs, table(hpclp.score(graph, pairs, index="stack"))["stack"])
     found = table(hpclp.predict(graph, index="stack", top=30))
     assert_same_table(found, {"source": sources[:30], "target": targets[:30], "score": best[:30]})
@@ -117,7 +117,7 @@ def test_a_shortlist_is_what_the_cheap_indices_propose(as_on_a_large_graph):
     assert measured["precision"][0] == np.mean([probe.has_edge(*link) for link in links_of(found)])
     assert 0 < measured["coverage"][0] == sum(probe.has_edge(*pair) for pair in pairs) / len(hidden) < 1
 
-    pairs = proposed(per_vertex=20, exclude=hidden)
+    pairs = proposed("ra", "l3", per_vertex=20, exclude=hidden)
     sources, _, best = oracle.ranked(pairs, table(hpclp.score(graph, pairs, index="stack"))["stack"])
     found = table(hpclp.predict(graph, index="stack", per_vertex=3, exclude=hidden))
     np.testing.assert_array_equal(

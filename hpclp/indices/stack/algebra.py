@@ -15,7 +15,8 @@ from hpclp.graph.graph import Graph
 from hpclp.graph.rows import grouped
 
 _RANKS = (2, 4, 8, 16, 32)
-_ITERATIONS, _TWO_MODE_ITERATIONS = 10, 5
+# The spectrum of a large graph says little of single pairs, so it may be rougher.
+_ITERATIONS, _LARGE_ITERATIONS, _LARGE_VERTICES, _TWO_MODE_ITERATIONS = 10, 3, 50_000, 5
 # Directions this much weaker than the first, in their squares, are rounding noise.
 _WEAKEST = 1e-7
 _ROWS_AT_ONCE = 2048
@@ -23,7 +24,6 @@ _SKETCH_STEPS = (3, 8, 20)
 _WALK_LENGTHS = (3, 4, 5)
 _DAMPINGS = (0.5, 0.85, 0.99)
 _WALK_NAMES = [f"walk of {length}" for length in _WALK_LENGTHS] + [f"personalised pagerank {d}" for d in _DAMPINGS]
-WALK_FEATURES = len(_WALK_NAMES) + 6
 
 
 class Spectrum:
@@ -31,7 +31,8 @@ class Spectrum:
 
     def __init__(self, graph: Graph, adjacency: Adjacency, seed: int) -> None:
         start = [random_signs(graph, salt_for(seed, "spectrum"))]
-        values, (vectors,) = _leading_eigenpairs(graph, adjacency.times, start, _ITERATIONS)
+        iterations = _ITERATIONS if graph.vertices < _LARGE_VERTICES else _LARGE_ITERATIONS
+        values, (vectors,) = _leading_eigenpairs(graph, adjacency.times, start, iterations)
         squares = values**2
         self._filters = {f"adjacency of rank {rank}": values * (np.arange(LANES) < rank) for rank in _RANKS}
         self._filters["shrunk adjacency"] = values * ratio(squares, squares + 4 * squares[-1])

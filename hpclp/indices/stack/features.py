@@ -27,6 +27,8 @@ from hpclp.indices.training import Training
 
 # The features by which non-edges are drawn as examples, besides `pa` and `ra`.
 REVERSE_ARC, THREE_HOPS = "reverse arc", "three hops over both degrees"
+# From this feature on, only a graph that is small enough for exact walks has them.
+FIRST_COSTLY = "lp at 1"
 # Time is counted in shares of the rows, so that a burst and a lull age an edge alike.
 HALF_LIVES = {"slowly": 1 / 4, "fast": 1 / 32, "very fast": 1 / 256}
 
@@ -36,7 +38,8 @@ _DAMPING = 0.85
 _SAMPLED_ENTRIES = 2**16
 # The weight that Shen et al. (CIKM 2021) give the reconstruction in their graph filter, GF-CF.
 _RECONSTRUCTION_WEIGHT = 0.3
-_BATCH, _BYTES_PER_PAIR = 2**18, 2000
+_MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 400
+_BATCH, _BYTES_PER_PAIR = 2**14, 2000
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -56,6 +59,8 @@ class Features:
         self.training, self._bare = training, training if bare is graph else training.on(bare)
         self._indices: list[_Indices] = []
         self._add_indices_of_bare_edges()
+        costly = scorers_of(self._bare, "lp,ecn", epsilon=(1.0,), delta=(1.0,)) if walk_steps else []
+        self._costly_indices = [_Indices(scorer, "{}") for scorer in costly]
         labels = self._bare.find_communities()
         with graph.ranks.phase("algebra"):
             adjacency, component = Adjacency(bare), components(bare)
@@ -80,42 +85,50 @@ class Features:
             self._walks = ExactWalks(bare, walk_steps) if walk_steps else None
 
     def in_batches(self, pairs: Array) -> Iterator[Columns]:
-        """A column per feature for this rank's (m, 2) array of pairs. Those of the exact walks come last."""
-        size = self.training.budget.items(_BYTES_PER_PAIR, 0.5, _BATCH)
-        for start in range(0, max(self.training.graph.ranks.max(len(pairs)), 1), size):
-            batch = self.training.graph.space.oriented(pairs[start : start + size])
-            yield self._of(np.ascontiguousarray(batch, VERTEX))
+        """A column per feature for this rank's (m, 2) array of pairs. Those that only a small graph has come last.
 
-    def _of(self, pairs: Array) -> Columns:
-        graph, reverses, columns = self.training.graph, pairs[:, ::-1].copy(), {}
-        for scorer, title, is_reversed in self._indices:
-            rows = scorer.score_pairs(reverses if is_reversed else pairs)
-            for variant, scores in zip(scorer.variants, rows, strict=True):
-                name = variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)
-                columns[title.format(name, motif=variant.get("motif"))] = scores
-        with graph.ranks.phase("algebra"):
-            columns |= self._of_ends(pairs)
-            for embedding in self._embeddings:
-                columns |= embedding.between(pairs)
-            columns["same component"] = np.equal(*self._component[pairs.T])
-            root_of_pa = np.sqrt(columns["pa"])
-            columns["l3 per pa"] = ratio(columns["l3"], root_of_pa)
-            columns["three hops per pa"] = ratio(columns["lp at 1"] - columns.get("cn", 0), columns["pa"])
-            if graph.directed:
-                columns[REVERSE_ARC] = graph.has_edges(reverses)
-            if graph.weighted and not graph.space.left:
-                columns["mean weight of two hops"] = ratio(columns["weighted cn"], columns["cn"])
-            if graph.weighted:
-                columns["weighted l3 per l3"] = ratio(columns["weighted l3"], columns["l3"])
-            if graph.space.left:
-                left, right = np.sqrt(self._per_vertex[pairs.T, 0])
-                columns["three hops per right end"] = ratio(columns["three hops through left ends"], right)
-                columns["three hops per left end"] = ratio(columns["three hops through right ends"], left)
-                rebuilt = columns["reconstruction of rank 256"] * root_of_pa
-                columns["graph filter"] = columns["three hops per right end"] + _RECONSTRUCTION_WEIGHT * rebuilt
-            if self._walks:
-                columns |= self._walks.between(pairs)
-            return {name: _single(column) for name, column in columns.items()}
+        The ranks may get unequal numbers of batches, so the caller must not communicate between them.
+        """
+        graph, budget = self.training.graph, self.training.budget
+        walked, held = (
+            budget.items(_BYTES_PER_WALKED_PAIR, 0.4, _MOST_WALKED),
+            budget.items(_BYTES_PER_PAIR, 0.1, _BATCH),
+        )
+        for start in range(0, max(graph.ranks.max(len(pairs)), 1), walked):
+            block = np.ascontiguousarray(graph.space.oriented(pairs[start : start + walked]), VERTEX)
+            first, last = _scores(self._indices, block), _scores(self._costly_indices, block)
+            with graph.ranks.phase("algebra"):
+                if graph.directed:
+                    first[REVERSE_ARC] = graph.has_edges(block[:, ::-1].copy())
+                if self._walks:
+                    last["three hops per pa"] = ratio(last[FIRST_COSTLY] - first.get("cn", 0), first["pa"])
+                    last |= self._walks.between(block)
+            # A walk has a cost for each call, while the rest goes best in batches that fit the cache.
+            for span in (slice(at, at + held) for at in range(0, max(len(block), 1), held)):
+                with graph.ranks.phase("algebra"):
+                    columns = self._completed({name: values[span] for name, values in first.items()}, block[span])
+                    columns |= {name: values[span] for name, values in last.items()}
+                yield {name: _single(values) for name, values in columns.items()}
+
+    def _completed(self, columns: Columns, pairs: Array) -> Columns:
+        """Adds to the indices the features that take no communication."""
+        graph, root_of_pa = self.training.graph, np.sqrt(columns["pa"])
+        columns |= self._of_ends(pairs)
+        for embedding in self._embeddings:
+            columns |= embedding.between(pairs)
+        columns["same component"] = np.equal(*self._component[pairs.T])
+        columns["l3 per pa"] = ratio(columns["l3"], root_of_pa)
+        if graph.weighted and not graph.space.left:
+            columns["mean weight of two hops"] = ratio(columns["weighted cn"], columns["cn"])
+        if graph.weighted:
+            columns["weighted l3 per l3"] = ratio(columns["weighted l3"], columns["l3"])
+        if graph.space.left:
+            left, right = np.sqrt(self._per_vertex[pairs.T, 0])
+            columns["three hops per right end"] = ratio(columns["three hops through left ends"], right)
+            columns["three hops per left end"] = ratio(columns["three hops through right ends"], left)
+            rebuilt = columns["reconstruction of rank 256"] * root_of_pa
+            columns["graph filter"] = columns["three hops per right end"] + _RECONSTRUCTION_WEIGHT * rebuilt
+        return columns
 
     def _of_ends(self, pairs: Array) -> Columns:
         space, ends = self.training.graph.space, pairs.T.copy()
@@ -138,7 +151,7 @@ class Features:
         self._indices += [_Indices(scorer, title, back) for scorer in scorers_of(training, indices, **values)]
 
     def _add_indices_of_bare_edges(self) -> None:
-        self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ra-w,ecn,pa,l3,lp", delta=(1.0, 4.0), epsilon=(1.0,))
+        self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ra-w,ecn,pa,l3", delta=(4.0,))
         if self._bare.graph.space.left:
             for name, left, right in (
                 (THREE_HOPS, 1, 1),
@@ -256,6 +269,16 @@ def sample_of(graph: Graph, column: str) -> Array:
     values, one_in = graph.column(column), 2 * graph.edges // _SAMPLED_ENTRIES + 1
     picks = graph.entry_hashes(salt_for("stack", column)) + values.astype(np.float64).view(np.uint64) // np.uint64(7)
     return np.sort(graph.ranks.concatenate(values[hashes(picks, salt_for(column)) % np.uint64(one_in) == 0]))
+
+
+def _scores(indices: list[_Indices], pairs: Array) -> Columns:
+    columns = {}
+    for scorer, title, is_reversed in indices:
+        rows = scorer.score_pairs(pairs[:, ::-1].copy() if is_reversed else pairs)
+        for variant, scores in zip(scorer.variants, rows, strict=True):
+            name = variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)
+            columns[title.format(name, motif=variant.get("motif"))] = _single(scores)
+    return columns
 
 
 def _single(values: Array) -> Array:

@@ -8,9 +8,8 @@ import numpy as np
 
 from hpclp.base.arrays import Array, Columns, ratio
 from hpclp.graph.graph import Graph
-from hpclp.indices.stack.algebra import WALK_FEATURES
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
-from hpclp.indices.stack.features import Features
+from hpclp.indices.stack.features import FIRST_COSTLY, Features
 from hpclp.indices.stack.similarity import Similarity
 from hpclp.indices.stack.trees import LEAVES, Trees, boost, load_lightgbm
 from hpclp.indices.training import Training
@@ -22,6 +21,8 @@ _HIDDEN_EXAMPLES = 30_000
 # With few vertices, many trees learn to recognise each one, which spoils the top of the ranking.
 _LEAST_TREES, _MOST_TREES, _VERTICES_PER_TREE = 100, 300, 2
 _LEARNING_RATE = 0.05
+# A large graph has many candidates to score, and examples from so many vertices that larger steps do no harm.
+_LARGE_EXAMPLES, _LARGE_TREES, _LARGE_LEARNING_RATE = 20_000, 80, 0.18
 # Exact walks from every vertex read every arc once a step.
 _WALK_WORK = 6 * 10**9
 _LEAST_STEPS, _MOST_STEPS = 6, 24
@@ -44,6 +45,8 @@ class Effort(NamedTuple):
         positives = min(graph.edges // FOLDS + 1, _HIDDEN_EXAMPLES // splits)
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
         trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
+        if steps < _LEAST_STEPS and splits == 1:
+            return cls(splits, min(positives, _LARGE_EXAMPLES), 0, _LARGE_TREES, _LARGE_LEARNING_RATE)
         return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, trees, _LEARNING_RATE)
 
 
@@ -116,7 +119,7 @@ def learn(
     names, features, is_hidden = gather_examples(training, effort, rates, similarity, side_by_side)
     widths = {effort.walk_steps: len(names)}
     if for_any_size and effort.walk_steps:
-        widths[0] = len(names) - WALK_FEATURES
+        widths[0] = names.index(FIRST_COSTLY)
     with ranks.phase("learn"):
         models = []
         for steps, width in widths.items() if ranks.is_root else ():

@@ -22,9 +22,9 @@ from hpclp.indices.stack.similarity import Similarity
 from hpclp.indices.training import Training, largest_degree
 
 EVERY_PAIR_UP_TO = 2_000_000
-# What each cheap index proposes, at least: in the whole graph, and for one vertex.
-_LEAST_OVERALL, _LEAST_PER_VERTEX = 2**17, 20
-_PER_WANTED = 2
+# Each cheap index proposes twice the pairs that are wanted, or for each vertex of a large graph half as many again.
+_PER_WANTED, _PER_WANTED_IF_LARGE, _LARGE_EDGES = 2, 1.5, 100_000
+_LEAST_OVERALL, _LEAST_WANTED = 2**17, 10
 _SIMILAR_OVERALL = 8
 _LEAST_THREE_HOP_WALKS, _THREE_HOP_WALKS_PER_EDGE = 2 * 10**9, 500
 # The candidates of a round are held at once, so more memory than this would only make the process larger.
@@ -35,7 +35,8 @@ _BYTES_PER_PAIR = 96
 class Shortlist:
     def __init__(self, training: Training, similarity: Similarity | None) -> None:
         self._training, self._similarity = training, similarity
-        self._indices: list[tuple[Scorer, int]] = []
+        self._indices: dict[bool, list[tuple[Scorer, int]]] = {}
+        """The cheap indices for a search by source, and for one of the whole graph."""
 
     def search(self, query: Query, score: Callable[[Array], Array], reducer: Reducer) -> None:
         """Feeds the reducer the shortlist, scored by a collective function of (m, 2) arrays."""
@@ -52,13 +53,15 @@ class Shortlist:
             with ranks.phase("reduce"):
                 reducer.add(Candidates(*pairs.T.copy()), scores)
 
-        self._indices = self._indices or _cheap_indices(self._training)
-        if not reducer.per_source:
+        if (by_source := bool(reducer.per_source)) not in self._indices:
+            self._indices[by_source] = _cheap_indices(self._training, by_source)
+        if not by_source:
             feed(self._best_overall(query, max(_PER_WANTED * reducer.count, _LEAST_OVERALL)))
             return
-        each = max(_PER_WANTED * reducer.per_source, _LEAST_PER_VERTEX)
+        per_wanted = _PER_WANTED_IF_LARGE if graph.edges > _LARGE_EDGES else _PER_WANTED
+        each = int(per_wanted * max(reducer.per_source, _LEAST_WANTED))
         sources = ranks.concatenate(query.sources + VERTEX(graph.partition.own.start))
-        height = max(most // ((len(self._indices) + 1) * each), 1)
+        height = max(most // ((len(self._indices[True]) + 1) * each), 1)
         for start in range(0, max(len(sources), 1), height * ranks.size):
             block, stop = sources[start : start + height * ranks.size], start + height * ranks.size
             cuts = np.append(block, sources[stop] if stop < len(sources) else graph.vertices).astype(np.int64)
@@ -72,7 +75,7 @@ class Shortlist:
         """This rank's share of the keys of the pairs that any cheap index has among its best."""
         ranks = self._training.graph.ranks
         keys = [ranks.gather(self._other_candidates(query, _SIMILAR_OVERALL))]
-        for scorer, position in self._indices:
+        for scorer, position in self._indices[False]:
             top = Top(ranks, count)
             with top.within(self._training.budget):
                 scorer.search(query, {position: top})
@@ -83,7 +86,7 @@ class Shortlist:
         """The keys of the pairs that any cheap index has among the best of a source that is assigned to this rank."""
         ranks, found = self._training.graph.ranks, [self._other_candidates(query, each)]
         reducer = PerVertex(ranks, each, lambda *columns: found.append(pair_keys(*columns[:2])), 2**62, gathers=False)
-        for scorer, position in self._indices:
+        for scorer, position in self._indices[True]:
             scorer.search(query, {position: reducer})
         keys = distinct(np.concatenate(found))
         counts = np.diff(np.searchsorted(keys, assignment.cuts.astype(np.uint64) << np.uint64(32)))
@@ -117,11 +120,13 @@ def _first_entries(rows: Rows, sources: Array, most: int) -> Array:
     return np.column_stack([rows.per_entry(sources), rows.indices])[places < most]
 
 
-def _cheap_indices(training: Training) -> list[tuple[Scorer, int]]:
-    """Each as a scorer and a position in it."""
+def _cheap_indices(training: Training, by_source: bool) -> list[tuple[Scorer, int]]:
+    """Each as a scorer and a position in it. Among the best of one vertex, `cn` and `ecn` add nothing to `ra`."""
     graph, arcs = training.graph, training.on(with_columns(training.graph))
     without_hubs = Training(arcs.graph, replace(training.settings, max_degree=_affordable_degree(arcs)), arcs.budget)
-    scorers = scorers_of(arcs, "ra,cn,ecn", delta=(defaults.DELTA,)) + scorers_of(without_hubs, "l3")
+    scorers = scorers_of(arcs, "ra" if by_source else "ra,cn,ecn", delta=(defaults.DELTA,)) + scorers_of(
+        without_hubs, "l3"
+    )
     if graph.space.left:
         scorers += scorers_of(without_hubs, [discounted_three_hops(graph, "three hops", 1, 0.5)])
     if graph.directed:
