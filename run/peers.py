@@ -1,7 +1,7 @@
 """The fastest way that we know to do each of hpclp's jobs with other libraries.
 
 Each function prepares what the peer would have in memory and returns the work to time. The work returns the answer,
-or a function that computes it after the clock has stopped.
+or a function that computes it after the clock has stopped. A peer that stands no chance on a graph returns no work.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -47,17 +47,18 @@ def top_scipy(work: Workload):
     matrix = work.matrix
 
     def run():
-        weighted, floor = _divided_by_degree(matrix), 0.0
+        weighted, threshold = _divided_by_strength(work), 0.0
 
         def best_of(rows: slice):
-            nonlocal floor
+            nonlocal threshold
             product = (weighted[rows] @ matrix).tocoo()
-            hopeful = np.flatnonzero((product.data >= floor) & (product.row + rows.start < product.col))
+            is_pair = (np.not_equal if work.kind == "directed" else np.less)(product.row + rows.start, product.col)
+            hopeful = np.flatnonzero((product.data >= threshold) & is_pair)
             if not len(hopeful):
                 return np.empty(0)
             linked = _entries(matrix, product.row[hopeful] + rows.start, product.col[hopeful])
             best = _largest(product.data[hopeful[linked == 0]])
-            floor = max(floor, best.min()) if len(best) == TOP else floor
+            threshold = max(threshold, best.min()) if len(best) == TOP else threshold
             return best
 
         return _largest(np.concatenate(_threaded(best_of, _blocks(matrix, work.threads), work.threads))).sum()
@@ -71,9 +72,49 @@ def per_vertex_topn(work: Workload):
     def run():
         # A second block of the product pushes the loops and the edges below the threshold.
         eye = sp.identity(matrix.shape[0], format="csr")
-        left = sp.hstack([_divided_by_degree(matrix), eye], format="csr")
+        left = sp.hstack([_divided_by_strength(work), eye], format="csr")
         right = sp.vstack([matrix, (matrix + eye) * -1e9], format="csr")
         return sp_matmul_topn(left, right, top_n=PER_VERTEX, threshold=0.0, n_threads=work.threads).data.sum()
+
+    return run
+
+
+def l3_topn(work: Workload):
+    """SciPy takes two hops for a block of sources, and sparse_dot_topn the third."""
+    matrix, sources = work.matrix, work.sources
+
+    def run():
+        middle, eye = _divided_by_roots(matrix), sp.identity(matrix.shape[0], format="csr")
+        right = sp.vstack([matrix, (matrix + eye) * -1e9], format="csr")
+
+        def total(rows: slice):
+            left = sp.hstack([matrix[sources[rows]] @ middle, eye[sources[rows]]], format="csr")
+            return sp_matmul_topn(left, right, top_n=PER_VERTEX, threshold=0.0).data.sum()
+
+        return sum(_threaded(total, _blocks(matrix, work.threads, sources), work.threads))
+
+    return run
+
+
+def l3_scipy(work: Workload):
+    """The third hop as a product with a dense block, which reads the whole graph for every 64 sources."""
+    matrix, sources, left = work.matrix, work.sources, work.left
+    if 30 * work.third_hops.mean() < matrix.nnz:
+        return None
+
+    def run():
+        middle, last = _divided_by_roots(matrix), matrix[left:, : left or None]
+
+        def total(block):
+            two_hops = (matrix[block] @ middle)[:, : left or None]
+            scores = np.ascontiguousarray((last @ two_hops.T.toarray(order="C")).T)
+            rows, linked = matrix[block].nonzero()
+            scores[rows, linked - left] = 0
+            if not left:
+                scores[np.arange(len(block)), block] = 0
+            return np.partition(scores, -PER_VERTEX)[:, -PER_VERTEX:].sum()
+
+        return sum(_threaded(total, np.split(sources, range(64, len(sources), 64)), work.threads))
 
     return run
 
@@ -94,13 +135,17 @@ def pairs_igraph(work: Workload):
 
 
 def fold_networkit_scipy(work: Workload):
-    """NetworKit's Louvain and centralities, and SciPy's products. The answer is the AUC of the nine plain indices."""
-    train, probe = work.split
+    """NetworKit's Louvain and centralities, and SciPy's products. The answer is the AUC of the 27 indices.
+
+    Two runs of Louvain never agree. So the peer finds communities of its own, and then scores with hpclp's.
+    """
+    (train, probe), saved = work.split, dict(np.load(work.communities_file))
+    graph, label, centrality = _networkit_graph(train), saved["label"], saved["centrality"]
     degree, count = _degrees(train), train.shape[0]
     at_least_one = np.maximum(degree, 1)
 
     def run():
-        label, centrality = _communities(train)
+        _communities(train, graph)
         one, other = train.nonzero()
         inside = adjacency(np.column_stack([one, other])[(label[one] == label[other]) & (one < other)], count)
         weights = [np.ones(count), 1 / np.log(np.maximum(degree, 2)), 1 / at_least_one]
@@ -142,7 +187,7 @@ def fold_networkit_scipy(work: Workload):
         seen, wins = map(sum, zip(*_threaded(wins_in, _blocks(train, work.threads), work.threads), strict=True))
         non_edges = count * (count - 1) // 2 - len(work.edges)
         wins += (non_edges - seen) * np.array([_wins(scores, np.zeros(1)) for scores in positives])
-        return wins[:9] / non_edges / len(probe)
+        return wins.reshape(3, 9).T.ravel() / non_edges / len(probe)
 
     return run
 
@@ -151,6 +196,7 @@ PEERS = {
     "fold": {"NetworKit + SciPy": fold_networkit_scipy},
     "top": {"SciPy": top_scipy},
     "per-vertex": {"sparse_dot_topn": per_vertex_topn},
+    "l3": {"sparse_dot_topn": l3_topn, "SciPy": l3_scipy},
     "pairs": {"SciPy": pairs_scipy, "igraph": pairs_igraph},
     "louvain": {"NetworKit": louvain_networkit, "igraph": louvain_igraph},
     "read": {"NetworKit": read_networkit},
@@ -161,9 +207,9 @@ def use_threads(count: int) -> None:
     nk.setNumberOfThreads(count)
 
 
-def _communities(train):
+def _communities(train, graph):
     """Each vertex's label and the centrality of its community, from 64 pivots."""
-    graph, count = _networkit_graph(train), train.shape[0]
+    count = train.shape[0]
     label = np.array(nk.community.PLM(graph).run().getPartition().getVector())
     betweenness = np.array(nk.centrality.EstimateBetweenness(graph, 64, True, True).run().scores())
     pivots = np.random.default_rng(0).choice(count, 64).tolist()
@@ -183,16 +229,28 @@ def _degrees(matrix):
     return np.diff(matrix.indptr).astype(float)
 
 
-def _divided_by_degree(matrix):
-    return (matrix @ sp.diags(1 / np.maximum(_degrees(matrix), 1))).tocsr()
+def _divided_by_strength(work: Workload):
+    """With directions, a vertex's strength counts its arcs both out and in."""
+    matrix = work.matrix
+    strength = matrix.sum(axis=1).A1 if work.kind == "weighted" else _degrees(matrix)
+    if work.kind == "directed":
+        strength += np.bincount(matrix.indices, minlength=len(strength))
+    return (matrix @ sp.diags(1 / np.maximum(strength, 1))).tocsr()
+
+
+def _divided_by_roots(matrix):
+    """The middle hop of L3."""
+    roots = sp.diags(np.maximum(_degrees(matrix), 1) ** -0.5)
+    return (roots @ matrix @ roots).tocsr()
 
 
 def _entries(matrix, rows, columns):
     return np.asarray(matrix[rows, columns]).ravel()
 
 
-def _blocks(matrix, threads: int) -> list[slice]:
-    paths = np.cumsum(matrix @ _degrees(matrix))
+def _blocks(matrix, threads: int, sources=slice(None)) -> list[slice]:
+    pattern = sp.csr_matrix((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+    paths = np.cumsum((pattern @ _degrees(matrix))[sources])
     size = min(PATHS_PER_BLOCK, paths[-1] / (2 * threads))
     cuts = np.unique([0, *np.searchsorted(paths, np.arange(size, paths[-1], size)), len(paths)])
     return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
