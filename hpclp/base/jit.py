@@ -43,7 +43,7 @@ compiled: list[str] = []
 def kernel(function: Function) -> Function:
     """A hot loop that Python calls. It may not allocate, which spares it all reference counting."""
     _source(function.__module__)
-    dispatcher = _Kernel(function, targetoptions={**_OPTIONS, "no_cfunc_wrapper": False})
+    dispatcher = _Kernel(function, targetoptions=dict(_OPTIONS))
     dispatcher._cache = _DiskCache(function)
     return cast(Function, functools.update_wrapper(dispatcher, function))
 
@@ -78,6 +78,8 @@ class _Kernel(CPUDispatcher):
     _cache: "_DiskCache"
 
     def compile(self, sig: Any) -> Any:
+        # Only a formula is ever called by its address, and the wrapper for that takes time to compile.
+        self.targetoptions["no_cfunc_wrapper"] = any(kind != numba.float64 for kind in getattr(sig, "args", sig))
         file = self._cache.file(sig, self.targetctx)
         if os.access(file, os.R_OK):
             return super().compile(sig)
@@ -100,8 +102,9 @@ class _DiskCache(NullCache):
         function = self._function
         arguments = [str(argument) for argument in getattr(signature, "args", signature)]
         machine = (numba.__version__, sys.version, context.codegen().magic_tuple(), os.getenv("NUMBA_BOUNDSCHECK"))
-        recipe = (_sources_digest(function.__module__), function.__code__.co_firstlineno, arguments, machine)
-        return cache_folder() / f"{function.__name__}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}"
+        module = function.__module__  # compiled code looks its module up by name
+        key = (module, _sources_digest(module), function.__code__.co_firstlineno, arguments, machine)
+        return cache_folder() / f"{function.__name__}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -170,6 +173,6 @@ def _announce_compiling() -> None:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if os.access(folder, os.W_OK):
-        log.info("Compiling kernels. They are cached in %s, so later runs start at once.", folder)
+        log.info("Compiling kernels. They are kept in %s, and `hpclp compile` makes all the others.", folder)
     else:
         log.info("Compiling kernels. %s is not writable: set NUMBA_CACHE_DIR to keep them for later runs.", folder)

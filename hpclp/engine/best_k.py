@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits, tie_key
+from hpclp.base.bits import count_bits, lowest_bit, score_below, tie_key
 from hpclp.base.jit import i64, inlined, kernel, u64
 from hpclp.base.vectors import BLOCK, above, first_bits, raise_to
-from hpclp.engine.query import NO_THRESHOLD, Candidates
+from hpclp.engine.query import ABOVE_ZERO, NO_THRESHOLD, Candidates, Goal, Reducer
 
 _SHORTEST_COUNTED, _LONGEST_COUNTED = 8, 256
 
@@ -29,6 +29,33 @@ class Scored(NamedTuple):
     def of_size(cls, size: int) -> "Scored":
         size += 2 * _LONGEST_COUNTED
         return cls(np.empty(size, VERTEX), np.empty(size, VERTEX), np.empty(size), np.empty(size, np.int64))
+
+
+class Wanted(NamedTuple):
+    """Which of a source's candidates a kernel has to report."""
+
+    threshold: int
+    keep: int
+    """How many to report for each source, or 0 for all that reach the threshold."""
+    keeps_ties: bool
+
+    @classmethod
+    def by(cls, reducer: Reducer, threshold: int, slots: int) -> "Wanted":
+        """For an index that is never negative."""
+        keeps_ties = reducer.goal is Goal.BEST_PER_SOURCE_WITH_TIES
+        return cls(max(threshold, ABOVE_ZERO), min(reducer.per_source, slots), keeps_ties)
+
+
+class Targets(NamedTuple):
+    """One source's targets and their scores, in any order."""
+
+    slots: Array
+    scores: Array
+    maxima: Array
+
+    @classmethod
+    def of_size(cls, size: int) -> "Targets":
+        return cls(np.empty(size + BLOCK, VERTEX), np.empty(size + BLOCK), np.empty(BLOCK))
 
 
 @inlined
@@ -80,6 +107,47 @@ def score_reached_by(scores: Array, size: int, count: int, maxima: Array) -> flo
     least = np.inf
     for lane in range(BLOCK):
         least = min(least, maxima[lane] if i64(count_bits(above(maxima, 0, maxima[lane]))) < count else np.inf)
+    return least
+
+
+@inlined
+def key_reached_by(targets: Targets, count: int, keep: int) -> int:
+    """A tie key that `keep` of the first `count` targets reach, or 0 where that would not pay."""
+    if not 0 < keep <= BLOCK < count:
+        return 0
+    for item in range(u64(count), u64(count + BLOCK)):
+        targets.scores[item] = 0.0
+    return tie_key(score_reached_by(targets.scores, count, keep, targets.maxima))
+
+
+@inlined
+def select(targets: Targets, count: int, wanted: Wanted, out: Scored, base: int) -> int:
+    """Writes the wanted ones of the first `count` targets to `out` from `base` on, and returns their number."""
+    threshold, keep = max(wanted.threshold, key_reached_by(targets, count, wanted.keep)), wanted.keep
+    while True:
+        size = 0
+        for block in range(0, count, BLOCK):
+            hopeful = first_bits(count - block) & above(targets.scores, block, score_below(threshold))
+            while hopeful:
+                item, hopeful = u64(block) + lowest_bit(hopeful), hopeful & (hopeful - u64(1))
+                put(out, base + size, tie_key(targets.scores[item]), targets.slots[item], targets.scores[item])
+                size += tie_key(targets.scores[item]) >= threshold
+            if keep and (is_time_to_cut(size, keep) or block + BLOCK >= count):
+                size = keep_best(out, base, size, keep)
+                threshold = out.key[base + size - 1] if size == keep else threshold
+        if not (wanted.keeps_ties and 0 < keep == size):
+            return size
+        keep = 0  # the last place is known, so now take all that reach it
+
+
+@inlined
+def last_place(wanted: Wanted, out: Scored, base: int, size: int) -> int:
+    """The tie key that a target must reach to join those that `select` wrote."""
+    if not 0 < wanted.keep <= size:
+        return wanted.threshold
+    least = out.key[base]
+    for key in out.key[base : base + size]:
+        least = min(least, key)
     return least
 
 

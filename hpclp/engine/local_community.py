@@ -1,62 +1,114 @@
 """Superstep 3 for sums over a pair's *local community*: its common neighbours Λ, and the edges among them.
 
 Each vertex has two values, in the columns `a` and `b`. An edge within Λ is taken from its end of higher degree, which
-reads the shorter list. Both kernels add in the same order.
+reads the shorter list. All kernels add in the same order.
+
+Where only the best candidates matter, the edges are counted for few of them. Taking Λ to be a clique gives an upper
+bound on a score, and that needs only the paths of two hops.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.jit import i64, inlined, kernel, u32, u64
+from hpclp.base.bits import call_address, lowest_bit, score_below, tie_key
+from hpclp.base.jit import address_of, i64, inlined, kernel, u32, u64
+from hpclp.base.vectors import BLOCK, above, add_run, first_bits
 from hpclp.engine.accumulator import FIRST_ROW, IGNORED, Accumulator, clear_rows, row_for
-from hpclp.engine.query import Candidates, Reducer
-from hpclp.engine.walk import BATCH, Kernel, Neighbourhood, Sources, Walk, by_larger_end, mark_ignored, targets_of
+from hpclp.engine.best_k import Scored, Targets, Wanted, key_reached_by, last_place, select
+from hpclp.engine.query import Candidates, Goal, Reducer
+from hpclp.engine.walk import (
+    BATCH,
+    Kernel,
+    Neighbourhood,
+    Scores,
+    Sources,
+    Walk,
+    by_larger_end,
+    mark_ignored,
+    targets_of,
+)
 from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, length_of, mark_row
 
 _CHANNELS = 3
+_ROUNDING = 1 + 1e-9
+_NOT_LISTED = -1
 
 
-class CommunitySums(NamedTuple):
-    """For each pair x, y of a batch."""
+class _Work(NamedTuple):
+    """The work space of the search for the best."""
 
-    size: Array
-    """|Λ|"""
-    members: Array
-    """Σ a(z) over Λ"""
-    links: Array
-    """Σ a(z)·b(v) over the linked z and v in Λ, in both orders"""
-    ends: Array
-    """b(x) + b(y)"""
+    accumulator: Accumulator
+    bounded: Targets
+    exact: Targets
+    place: Array
+    """For each slot, 1 more than its place among the source's neighbours, or 0."""
+    is_common: Array
+    common: Array
+    spans: Array
+    lesser: Array
+    """For each place, a span of `lesser`, once it is needed: that neighbour's lesser neighbours among the source's."""
 
 
 @dataclass(frozen=True, eq=False)
 class LocalCommunityWalk(Walk):
-    """Its `scores` take `CommunitySums`. A vertex whose `middle` list is empty counts as no common neighbour."""
+    """A vertex whose `middle` list is empty counts as no common neighbour."""
+
+    formula: Callable[..., Any]
+    """A kernel from four sums to the score of a pair x, y. The sums are
+
+        size     |Λ|
+        members  Σ a(z) over Λ
+        links    Σ a(z)·b(v) over the linked z and v in Λ, in both orders
+        ends     b(x) + b(y)
+    """
 
     pair_hops = 2
+    onward = ("middle", "last", "back")
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
         links, last, a, b = around.lists["middle"].rows, around.lists["last"].rows, *_values(around)
+        if reducer.goal is not Goal.EVERY_SCORE and around.has_every_list and 2 * len(links.indices) <= batch_bytes:
+            return self._kernel_for_best(sources, around, reducer)
         accumulator, marks = Accumulator.for_slots(around.size, _CHANNELS), np.zeros((2, around.size), bool)
         ends, sums = np.empty((2, BATCH + around.size), VERTEX), np.empty((_CHANNELS, BATCH + around.size))
 
-        def walk(start: int, _threshold: int) -> tuple[int, Candidates, CommunitySums]:
+        def walk(start: int, _threshold: int) -> tuple[int, Candidates, Scores]:
             stop, filled = _walk(sources, links, last, a, b, accumulator, marks, ends, sums, BATCH, start)
             found = Candidates(ends[0, :filled], ends[1, :filled])
-            return stop, found, CommunitySums._make([*sums[:, :filled], b[found.sources] + b[found.targets]])
+            return stop, found, self._scores(sums[:, :filled], b[found.sources] + b[found.targets])
 
         return walk
 
-    def pair_sums(self, pairs: Array, around: Neighbourhood) -> CommunitySums:
+    def _kernel_for_best(self, sources: Sources, around: Neighbourhood, reducer: Reducer) -> Kernel:
+        slots, lists = around.size, tuple(around.lists[name].rows for name in self.onward)
+        marks = np.zeros(slots, VERTEX), np.zeros(slots, bool), np.empty(slots + 1, VERTEX)
+        inner = np.empty((slots, 2), np.int64), np.empty(len(lists[0].indices) // 2 + 1, VERTEX)
+        work = _Work(Accumulator.for_slots(slots, 4), Targets.of_size(slots), Targets.of_size(slots), *marks, *inner)
+        a, b = _values(around)
+        values, out = (a, b, float(b.max(initial=0)), address_of(self.formula, 4)), Scored.of_size(BATCH + slots)
+        enough = BATCH if reducer.per_source else BATCH // 8  # short batches let the threshold rise
+
+        def walk(start: int, threshold: int) -> tuple[int, Candidates, Scores]:
+            wanted = Wanted.by(reducer, threshold, slots)
+            stop, filled = _walk_best(sources, lists, values, work, wanted, out, enough, start)
+            return stop, Candidates(out.source[:filled], out.target[:filled], are_best=True), Scores(out.score[:filled])
+
+        return walk
+
+    def pair_sums(self, pairs: Array, around: Neighbourhood) -> Scores:
         rows, links, (a, b) = around.lists["first"].rows, around.lists["middle"].rows, _values(around)
         by_source, targets = by_larger_end(pairs, around.vertices["degree"], may_swap=True)
         marks, common = np.zeros((2, around.size), bool), np.empty(around.size, VERTEX)
         sums = np.empty((_CHANNELS, len(pairs)))
         _sum_for_pairs(by_source, targets, rows, links, a, b, marks, common, sums)
-        return CommunitySums._make([*sums, b[pairs[:, 0]] + b[pairs[:, 1]]])
+        return self._scores(sums, b[pairs[:, 0]] + b[pairs[:, 1]])
+
+    def _scores(self, sums: Array, ends: Array) -> Scores:
+        return Scores(self.formula.py_func(*sums, ends))  # type: ignore[attr-defined]
 
 
 def _values(around: Neighbourhood) -> tuple[Array, Array]:
@@ -125,6 +177,110 @@ def _walk(
         mark_ignored(sources, position, accumulator.row_of, 0)
         clear_rows(accumulator, found, _CHANNELS)
     return len(sources.slots), i64(filled)
+
+
+@kernel
+def _walk_best(
+    sources: Sources,
+    lists: tuple[Rows, ...],
+    values: tuple[Array, Array, float, int],
+    work: _Work,
+    wanted: Wanted,
+    out: Scored,
+    enough: int,
+    start: int,
+) -> tuple[int, int]:
+    """Fills `out` with the wanted candidates of the sources from `start` on. Returns the next source and the count."""
+    (links, last, back), (a, b, greatest_b, formula) = lists, values
+    first, sums, bounded, exact, filled = sources.first_hop, work.accumulator.sums, work.bounded, work.exact, 0
+    for position in range(start, len(sources.slots)):
+        if filled >= enough:
+            return position, filled
+        source, degree, all_a, all_b = sources.slots[position], length_of(first, position), 0.0, 0.0
+        for arc in entries_of(first, position):
+            all_a, all_b = all_a + a[first.indices[arc]], all_b + b[first.indices[arc]]
+        greatest = call_address(formula, (float(degree), all_a, all_a * all_b, b[source] + greatest_b))
+        if tie_key(_ROUNDING * greatest) < wanted.threshold:
+            continue
+
+        found, count = _sum_common(sources, last, a, b, work.accumulator, position), 0
+        for row in range(u64(FIRST_ROW), u64(found)):
+            target, size, members = work.accumulator.target[row], sums[row, 0], sums[row, 1]
+            clique = (_ROUNDING * members * sums[row, 2] - sums[row, 3]) * (size > 1)
+            bounded.slots[count] = row
+            bounded.scores[count] = call_address(formula, (size, members, clique, b[source] + b[target]))
+            count += 1
+        for place in range(degree):
+            work.place[first.indices[first.indptr[position] + place]], work.spans[place, 0] = place + 1, _NOT_LISTED
+
+        # The targets are scored in waves of falling bounds, since each wave raises the threshold for the next.
+        least, scored, listed = max(wanted.threshold, key_reached_by(bounded, count, wanted.keep)), 0, 0
+        while True:
+            for block in range(0, count, BLOCK):
+                hopeful = first_bits(count - block) & above(bounded.scores, block, score_below(least))
+                while hopeful:
+                    item, hopeful = u64(block) + lowest_bit(hopeful), hopeful & (hopeful - u64(1))
+                    row, score = u64(bounded.slots[item]), bounded.scores[item]
+                    target = work.accumulator.target[row]
+                    if sums[row, 0] > 1:
+                        linked, listed = _sum_links(links, back, a, b, work, target, listed)
+                        score = call_address(formula, (sums[row, 0], sums[row, 1], linked, b[source] + b[target]))
+                    exact.slots[scored], exact.scores[scored], bounded.scores[item] = target, score, 0.0
+                    scored += 1
+            kept = select(exact, scored, wanted, out, filled)
+            threshold = last_place(wanted, out, filled, kept)
+            if threshold >= least:
+                break
+            least = max(threshold, tie_key(score_below(least) / 2)) if kept >= wanted.keep else threshold
+
+        for column in range(u64(filled), u64(filled + kept)):
+            out.source[column] = source
+        filled += kept
+        mark_row(first, position, work.place, 0)
+        clear_rows(work.accumulator, found, 4)
+    return len(sources.slots), filled
+
+
+@inlined
+def _sum_common(sources: Sources, last: Rows, a: Array, b: Array, accumulator: Accumulator, position: int) -> int:
+    """Sums 1, a, b and a·b over the common neighbours of a source with each target. Returns the rows in use."""
+    terms, found = accumulator.terms, u32(FIRST_ROW)
+    mark_ignored(sources, position, accumulator.row_of, IGNORED)
+    for arc in entries_of(sources.first_hop, position):
+        middle = sources.first_hop.indices[arc]
+        terms[0, 0], terms[0, 1], terms[0, 2], terms[0, 3] = 1.0, a[middle], b[middle], a[middle] * b[middle]
+        first, stop = targets_of(last, middle, sources.first_target[position])
+        for entry in range(u64(first), u64(stop)):
+            row, found = row_for(accumulator, last.indices[entry], found)
+            add_run(accumulator.sums, 4 * row, terms, 0, 1.0, (0, 0, 0, 0))
+    mark_ignored(sources, position, accumulator.row_of, 0)
+    return found
+
+
+@inlined
+def _sum_links(links: Rows, back: Rows, a: Array, b: Array, work: _Work, target: int, listed: int) -> tuple[float, int]:
+    """The sum over the edges among the source's and the target's common neighbours, and the length of `lesser`."""
+    count, linked = u64(0), 0.0
+    for entry in entries_of(back, target):
+        work.common[count] = back.indices[entry]
+        count += u64(work.place[back.indices[entry]] != 0)
+    for middle in work.common[:count]:
+        work.is_common[middle] = True
+    for middle in work.common[:count]:
+        place = u64(work.place[middle]) - u64(1)
+        if work.spans[place, 0] == _NOT_LISTED:
+            work.spans[place, 0] = listed
+            for entry in entries_of(links, middle):
+                other = links.indices[entry]
+                if work.place[other] and length_of(links, other) and _is_lesser(links, other, middle):
+                    work.lesser[listed] = other
+                    listed += 1
+            work.spans[place, 1] = listed
+        for other in work.lesser[work.spans[place, 0] : work.spans[place, 1]]:
+            linked += _edge_term(a, b, middle, other) * work.is_common[other]  # no branch to mispredict
+    for middle in work.common[:count]:
+        work.is_common[middle] = False
+    return linked, listed
 
 
 @kernel

@@ -20,13 +20,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, key_pairs, pair_keys
-from hpclp.base.bits import bit_length, call_address, first_at_least, lowest_bit, prefetch, score_below, tie_key
+from hpclp.base.arrays import VERTEX, Array
+from hpclp.base.bits import bit_length, call_address, first_at_least, lowest_bit, score_below, tie_key
 from hpclp.base.jit import address_of, i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK, above, first_bits
 from hpclp.engine.accumulator import Accumulator
-from hpclp.engine.best_k import Scored, beats, is_time_to_cut, keep_best, put, score_reached_by
-from hpclp.engine.query import Candidates, Goal, Query, Reducer
+from hpclp.engine.best_k import Scored, Wanted, beats, is_time_to_cut, keep_best, put, score_reached_by
+from hpclp.engine.query import Candidates, Query, Reducer
 from hpclp.engine.reducers import Top
 from hpclp.engine.rounds import Round
 from hpclp.engine.supersteps import exchange_labels_and_degrees, search
@@ -44,8 +44,8 @@ from hpclp.engine.two_hop import (
     weight_of,
     with_edge_weights,
 )
-from hpclp.engine.walk import BATCH, Kernel, Neighbourhood, Sources, mark_ignored, targets_of
-from hpclp.graph.rows import Lists, Rows, entries_of, grouped, length_of, look_up
+from hpclp.engine.walk import BATCH, Kernel, Neighbourhood, Sources, in_cache_order, mark_ignored, targets_of
+from hpclp.graph.rows import Rows, entries_of, length_of, look_up
 from hpclp.mpi.memory import Budget
 
 # One source in this many is searched to estimate the threshold.
@@ -82,13 +82,6 @@ class _Bounds(NamedTuple):
     """For each slot, of any edge at it. It is empty if the lists have no weights."""
     hold: bool
     """Whether there are upper bounds at all. With weights, a formula's degrees are sums of squares and give none."""
-
-
-class _Wanted(NamedTuple):
-    threshold: int
-    keep: int
-    """How many to report for each source, or 0 for all that reach the threshold."""
-    keeps_ties: bool
 
 
 class _Hubs(NamedTuple):
@@ -136,7 +129,7 @@ class PrunedWalk(TwoHopWalk):
         paths, slots, bounds = self.paths(around, "last"), around.size, self.bounds(around)
         costs = COSTS if bounds.hold else COSTS._replace(hub_degree=2**32)
         if reducer.per_source and slots > costs.cached_slots and 2 * self.paths_in_graph >= costs.paths_to_reorder:
-            sources = _in_cache_order(sources, paths)
+            sources = in_cache_order(sources, around)
         accumulator, largest_degree = Accumulator.for_slots(slots, len(paths.central)), len(self.channels.weight)
         hubs = _Hubs(*(np.zeros(largest_degree + 1, dtype) for dtype in ("i8", "i8", "f8", "f8", "i8")))
         copied = np.empty(accumulator.sums.shape[::-1])
@@ -145,11 +138,10 @@ class PrunedWalk(TwoHopWalk):
         every_slot = _Targets(np.arange(readable, dtype=VERTEX), accumulator.sums.ravel(), accumulator.sums.ravel())
         out = Scored.of_size(BATCH + slots)
         state = _Search(sources, paths, bounds, costs, accumulator, hubs, listed, every_slot, np.empty(BLOCK), out)
-        keep, keeps_ties = min(reducer.per_source, slots), reducer.goal is Goal.BEST_PER_SOURCE_WITH_TIES
-        enough = BATCH if keep else BATCH // 8  # short batches let the threshold rise
+        enough = BATCH if reducer.per_source else BATCH // 8  # short batches let the threshold rise
 
         def walk(start: int, threshold: int) -> tuple[int, Candidates, Array]:
-            wanted = _Wanted(threshold, keep, keeps_ties)
+            wanted = Wanted.by(reducer, threshold, slots)
             stop, filled = _walk_best(state, wanted, enough, start)
             return stop, Candidates(out.source[:filled], out.target[:filled], are_best=True), out.score[:filled]
 
@@ -251,7 +243,7 @@ def _bound_of_unseen(state: _Search, position: int, hub: int, count: int) -> int
 
 
 @kernel
-def _walk_best(state: _Search, wanted: _Wanted, enough: int, start: int) -> tuple[int, int]:
+def _walk_best(state: _Search, wanted: Wanted, enough: int, start: int) -> tuple[int, int]:
     """Fills `out` with the wanted candidates of the sources from `start` on. Returns the next source and the count."""
     sources, paths, sums, out = state.sources, state.paths, state.accumulator.sums, state.out
     filled = effort = 0
@@ -318,13 +310,13 @@ def _sort_hubs(state: _Search, position: int, count: int) -> None:
 
 
 @inlined
-def _paths_worth_a_try(state: _Search, wanted: _Wanted, seen: int) -> int:
+def _paths_worth_a_try(state: _Search, wanted: Wanted, seen: int) -> int:
     """How many paths the remaining hubs must have before it pays to try to do without them."""
     return state.costs.paths_per_target * (8 if wanted.keep else 1) * (seen + wanted.keep)
 
 
 @inlined
-def _search_listed(state: _Search, wanted: _Wanted, position: int, base: int) -> tuple[int, int]:
+def _search_listed(state: _Search, wanted: Wanted, position: int, base: int) -> tuple[int, int]:
     """Writes one source's candidates to `out` from `base` on. Returns their number, and that of the targets seen."""
     hubs, out = state.hubs, state.out
     found, count = _walk_all_but_hubs(state, LISTED, position)
@@ -475,11 +467,11 @@ def _drop_marked(sums: Array, out: Scored, base: int, size: int) -> int:
     return kept
 
 
-# Two short cuts that skip no path, but make each one cheaper.
+# A short cut that skips no path, but makes each one cheaper.
 
 
 @inlined
-def _has_paths_to_most_slots(state: _Search, wanted: _Wanted, position: int) -> bool:
+def _has_paths_to_most_slots(state: _Search, wanted: Wanted, position: int) -> bool:
     """Whether a source has so many paths that listing its targets does not pay, and no hubs that it might skip."""
     slots, first_hop, paths, short_paths = len(state.every_slot.slot), state.sources.first_hop, 0, 0
     if not slots or wanted.keeps_ties:
@@ -493,7 +485,7 @@ def _has_paths_to_most_slots(state: _Search, wanted: _Wanted, position: int) -> 
 
 
 @inlined
-def _search_every_slot(state: _Search, wanted: _Wanted, position: int, base: int) -> int:
+def _search_every_slot(state: _Search, wanted: Wanted, position: int, base: int) -> int:
     """Like `_search_listed`, but it walks every path and then reads the sums of all the slots."""
     found, count = _walk_all_but_hubs(state, UNLISTED, position)
     for arc in state.hubs.arc[:count]:
@@ -503,30 +495,3 @@ def _search_every_slot(state: _Search, wanted: _Wanted, position: int, base: int
     for row in range(u64(rows[0]), u64(rows[1])):
         state.every_slot.total[row] = 0.0
     return size
-
-
-def _in_cache_order(sources: Sources, paths: Paths) -> Sources:
-    """Sources that share their largest neighbour, and their community if there are any, read much the same lists."""
-    largest = np.empty(len(sources.slots), VERTEX)
-    _find_largest_neighbours(sources.first_hop, paths.degree, largest)
-    order = key_pairs(np.sort(pair_keys(largest, np.arange(len(largest)))))[:, 1].copy()
-    if len(paths.label):
-        labels = look_up(paths.label, sources.slots[order])
-        order = order[grouped(labels, int(labels.max(initial=0)) + 1).indices]
-    first = Lists(sources.first_hop, {"weight": sources.first_weights} if len(sources.first_weights) else {}).take(
-        order
-    )
-    linked = first.rows if sources.linked is sources.first_hop else sources.linked.take(order)
-    slots, first_target, excluded = sources.slots[order], sources.first_target[order], sources.excluded.take(order)
-    return Sources(slots, first.rows, first.column("weight"), first_target, linked, excluded)
-
-
-@kernel
-def _find_largest_neighbours(rows: Rows, degree: Array, largest: Array) -> None:
-    last = len(rows.indices) - 1
-    for row in range(len(largest)):
-        best = u64(0)
-        for arc in entries_of(rows, row):
-            prefetch(degree, rows.indices[u64(min(i64(arc) + 32, last))])
-            best = max(best, u64(degree[rows.indices[arc]]) << u64(32) | u64(rows.indices[arc]))
-        largest[row] = best

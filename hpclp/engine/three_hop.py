@@ -4,10 +4,12 @@ A walk weighs the product of its edges' weights, and of u's `first_weight` and v
 taken in one of two ways:
 
 - A source *pushes* each two-hop sum along the list of its vertex v.
-- Sources whose walks cover much of the graph share one pass over it. Each has a lane in a block of two-hop sums, and
-  every target *pulls* the rows of its neighbours, for all the lanes at once.
+- A source whose walks cover much of the graph first gets a shortlist. Only the targets on it *pull* the sums from their
+  own lists, as given pairs do. The shortlists of many sources come from one pass over the graph, in which each has a
+  lane of a block. The block holds the two-hop sums rounded up to 16 bits, so that a row is one line of the cache, and
+  the pass gives upper bounds. If a target beyond the shortlist might be wanted, the source pushes after all.
 
-Both add a target's terms by rising v, as given pairs do, so a score is the same to the last bit in all three.
+Both ways add a target's terms by rising v, so its score is the same to the last bit.
 """
 
 from dataclasses import dataclass
@@ -20,31 +22,41 @@ from hpclp.base.bits import count_bits, first_at_least, lowest_bit, prefetch, sc
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import BLOCK, above, first_bits
 from hpclp.engine.accumulator import FIRST_ROW, Accumulator, clear_rows, row_for
-from hpclp.engine.best_k import Scored, is_time_to_cut, keep_best, put, score_reached_by
+from hpclp.engine.best_k import Scored, Targets, Wanted, is_time_to_cut, keep_best, last_place, put, select
 from hpclp.engine.query import ABOVE_ZERO, Candidates, Goal, Reducer
 from hpclp.engine.vector_blocks import (
     LANES,
+    add_counts,
     add_scaled,
+    as_doubles,
     empty_block,
     lanes_above,
     load_row,
     store_row,
-    sum_of_rows,
     zero_lanes,
 )
-from hpclp.engine.walk import BATCH, Kernel, Neighbourhood, Sources, Walk, by_larger_end, mark_ignored, targets_of
+from hpclp.engine.walk import (
+    BATCH,
+    Kernel,
+    Neighbourhood,
+    Scores,
+    Sources,
+    Walk,
+    by_larger_end,
+    in_cache_order,
+    mark_ignored,
+    targets_of,
+)
 from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, length_of
 
 # A lane's share of a pass costs about as much as pushing one walk for this many entries of the graph.
 _ENTRIES_PER_WALK = 12
-# Where all pairs above a threshold are wanted, a lane has room for this many. A source with more pushes instead.
-_MOST_IN_LANE = 256
+# A shortlist has this many targets more than a source keeps, or this many in all where it keeps all above a threshold.
+_SPARE_TARGETS, _MOST_ABOVE_THRESHOLD = 6, 256
 _ROUNDING = 1 + 1e-9
 _NO_LANE = -1
-
-
-class Scores(NamedTuple):
-    score: Array
+# The sums of this many slots stay in the cache, in whatever order the sources come.
+_CACHED_SLOTS = 2**16
 
 
 class _Hop(NamedTuple):
@@ -66,13 +78,6 @@ class _Walks(NamedTuple):
     per_three: float
 
 
-class _Wanted(NamedTuple):
-    threshold: int
-    keep: int
-    """How many to report for each source, or 0 for all that reach the threshold."""
-    keeps_ties: bool
-
-
 class _Sums(NamedTuple):
     """The work space of one source."""
 
@@ -81,29 +86,46 @@ class _Sums(NamedTuple):
     """For each slot. They are 0 between sources."""
     seconds: Array
     """The slots that have a two-hop sum."""
-    targets: Array
-    scores: Array
-    """The slots that the walks reach, and their scores."""
     bitmap: Array
-    maxima: Array
+    targets: Targets
 
 
-class _Lanes(NamedTuple):
+class _Shortlists(NamedTuple):
     """The sources that share a pass, and what it finds for them."""
 
-    two: Array
-    """The block of two-hop sums."""
+    block: Array
+    """For each slot v and lane, the term that v adds to a target, in units of the lane."""
     ignored: Array
     """For each slot, a bit for each lane in which it is no candidate."""
     lane_of: Array
-    """For each source of the round, the lane that has its candidates, if any has."""
-    position: Array
-    least: Array
+    """For each source of the round, the lane that has its shortlist, if any has."""
+    first_target: Array
+    unit: Array
     size: Array
-    """For each lane: its source, the score that a target must pass, and the length of its list."""
+    beyond: Array
+    """For each lane, and in its units, a bound on the scores of the targets that are not on its list."""
     best: Scored
+    length: int
     spacing: int
-    """The lists of the lanes begin this far apart."""
+    """The lists are cut to `length`, and begin this far apart."""
+
+    @classmethod
+    def of_size(cls, slots: int, sources: int, length: int) -> "_Shortlists":
+        per_slot, spacing = (
+            (empty_block(slots, np.uint16), np.empty(slots, np.uint32)),
+            len(Scored.of_size(2 * length).key),
+        )
+        per_lane = (np.zeros(LANES, dtype) for dtype in (VERTEX, np.float64, np.int64, np.float64))
+        return cls._make(
+            [
+                *per_slot,
+                np.full(sources, _NO_LANE, np.int8),
+                *per_lane,
+                Scored.of_size(LANES * spacing),
+                length,
+                spacing,
+            ]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,29 +141,28 @@ class ThreeHopWalk(Walk):
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
         walks, slots, count = self._walks(around, "last"), around.size, len(sources.slots)
-        keep, keeps_ties = min(reducer.per_source, slots), reducer.goal is Goal.BEST_PER_SOURCE_WITH_TIES
-        size = 2 * (slots + BLOCK)  # pages that stay untouched cost nothing
-        lists = np.empty(size, VERTEX), np.empty(size, VERTEX), np.empty(size)
-        sums = _Sums(
-            np.zeros(slots), np.zeros(slots), *lists, np.zeros(slots // 64 + BLOCK, np.uint64), np.empty(BLOCK)
-        )
+        keep = min(reducer.per_source, slots)
+        if keep and slots > _CACHED_SLOTS:
+            sources = in_cache_order(sources, around)
+        seconds, bitmap = np.empty(slots + BLOCK, VERTEX), np.zeros(slots // 64 + BLOCK, np.uint64)
+        sums = _Sums(np.zeros(slots), np.zeros(slots), seconds, bitmap, Targets.of_size(2 * slots + LANES))
         out = Scored.of_size(BATCH + slots)
         enough = BATCH // 64 if reducer.goal is Goal.ABOVE_THRESHOLD else BATCH  # short batches let the threshold rise
 
-        most = keep + keeps_ties if keep else _MOST_IN_LANE
-        spacing = len(Scored.of_size(2 * most).key)
+        length = keep + _SPARE_TARGETS if keep else _MOST_ABOVE_THRESHOLD
         may_pull = around.has_every_list and reducer.goal is not Goal.EVERY_SCORE
-        may_pull &= LANES * (9 * slots + 24 * spacing) <= batch_bytes
+        may_pull &= 68 * slots + 48 * LANES * (length + 256) <= batch_bytes
         wide = _wide_sources(sources, walks) if may_pull else np.empty(0, np.int64)
-        lanes, pulled_up_to = _lanes_for(slots * (len(wide) > 0), count, spacing * (len(wide) > 0)), 0
+        shortlists = _Shortlists.of_size(slots, count, length) if len(wide) else _Shortlists.of_size(0, count, 0)
+        next_pass = 0
 
         def walk(start: int, threshold: int) -> tuple[int, Candidates, Scores]:
-            nonlocal pulled_up_to
-            wanted = _Wanted(max(threshold, ABOVE_ZERO), keep, keeps_ties)
-            if start == pulled_up_to:
+            nonlocal next_pass
+            wanted = Wanted.by(reducer, threshold, slots)
+            if start == next_pass:
                 ahead = wide[np.searchsorted(wide, start) :]
-                pulled_up_to = _pull(sources, walks, sums, lanes, wanted, most, ahead) if len(ahead) else count
-            stop, filled = _push(sources, walks, sums, lanes, wanted, out, enough, start, pulled_up_to)
+                next_pass = _make_shortlists(sources, walks, sums, shortlists, wanted, ahead) if len(ahead) else count
+            stop, filled = _walk(sources, walks, sums, shortlists, wanted, out, enough, start, next_pass)
             found = Candidates(out.source[:filled], out.target[:filled], are_best=keep > 0)
             return stop, found, Scores(out.score[:filled])
 
@@ -169,17 +190,11 @@ def _hop(around: Neighbourhood, name: str) -> _Hop:
 
 def _wide_sources(sources: Sources, walks: _Walks) -> Array:
     """The positions of the sources that have so many walks that a lane is cheaper, if there are enough for a pass."""
+    if len(walks.last.weights) or (walks.per_two and not walks.second_weight.all()):  # the block could not bound these
+        return np.empty(0, np.int64)
     counts = sources.first_hop.sums(walks.middle.rows.sums(walks.last.rows.lengths()))
     wide = np.flatnonzero(counts * _ENTRIES_PER_WALK > len(walks.last.rows.indices) + len(walks.first_weight))
     return wide if 2 * len(wide) >= LANES else wide[:0]
-
-
-def _lanes_for(slots: int, sources: int, spacing: int) -> _Lanes:
-    per_lane = np.empty(LANES, np.int64), np.empty(LANES), np.empty(LANES, np.int64)
-    lane_of = np.full(sources, _NO_LANE, np.int8)
-    return _Lanes(
-        empty_block(slots), np.empty(slots, VERTEX), lane_of, *per_lane, Scored.of_size(LANES * spacing), spacing
-    )
 
 
 @inlined
@@ -229,16 +244,13 @@ def _sum_two_hops(sources: Sources, walks: _Walks, sums: _Sums, position: int, t
     return 0
 
 
-# Pushing.
-
-
 @kernel
-def _push(
+def _walk(
     sources: Sources,
     walks: _Walks,
     sums: _Sums,
-    lanes: _Lanes,
-    wanted: _Wanted,
+    shortlists: _Shortlists,
+    wanted: Wanted,
     out: Scored,
     enough: int,
     start: int,
@@ -249,17 +261,20 @@ def _push(
     for position in range(start, stop):
         if filled >= enough:
             return position, filled
-        lane = lanes.lane_of[position]
-        if lane != _NO_LANE:
-            best, size = lanes.best, lanes.size[lane]
-            for place in range(size):
-                item = lane * lanes.spacing + place
-                put(out, filled + place, best.key[item], best.target[item], best.score[item])
-        else:
-            count = _sum_two_hops(sources, walks, sums, position, wanted.threshold)
-            _sort_seconds(sums, count)
-            count = _score_targets(sources, walks, sums, position, count)
-            size = _select(sums, count, wanted, out, filled)
+        count, size = _sum_two_hops(sources, walks, sums, position, wanted.threshold), 0
+        lane = shortlists.lane_of[position]
+        while True:
+            listed = (
+                _push(sources, walks, sums, position, count)
+                if lane == _NO_LANE
+                else _pull(walks, sums, shortlists, lane)
+            )
+            size = select(sums.targets, listed, wanted, out, filled)
+            if lane == _NO_LANE or _bound_beyond(shortlists, lane) < last_place(wanted, out, filled, size):
+                break
+            lane = _NO_LANE
+        for second in sums.seconds[:count]:
+            sums.two[second] = 0.0
         for column in range(u64(filled), u64(filled + size)):
             out.source[column] = sources.slots[position]
         filled += size
@@ -275,9 +290,9 @@ def _sort_seconds(sums: _Sums, count: int) -> None:
             place = count - 1
             for block in range(0, count, BLOCK):
                 place -= i64(count_bits(above(seconds, block, seconds[item]) & first_bits(count - block)))
-            sums.targets[u64(place)] = seconds[item]
+            sums.targets.slots[u64(place)] = seconds[item]
         for item in range(u64(count)):
-            seconds[item] = sums.targets[item]
+            seconds[item] = sums.targets.slots[item]
         return
     for second in seconds[:count]:
         bitmap[u64(second) >> u64(6)] |= u64(1) << (u64(second) & u64(63))
@@ -293,110 +308,133 @@ def _sort_seconds(sums: _Sums, count: int) -> None:
 
 
 @inlined
-def _score_targets(sources: Sources, walks: _Walks, sums: _Sums, position: int, count: int) -> int:
-    """Takes the third hop, fills `targets` and `scores`, and clears the sums. Returns how many there are.
+def _push(sources: Sources, walks: _Walks, sums: _Sums, position: int, count: int) -> int:
+    """Takes the third hop, fills `targets` and returns how many there are.
 
     A slot that is no candidate may be among them, with a score that is not above 0.
     """
     last, first_target, seconds, size = walks.last, sources.first_target[position], sums.seconds, 0
+    _sort_seconds(sums, count)
     mark_ignored(sources, position, sums.three, -np.inf)
     for item in range(count):
         prefetch(last.rows.indptr, seconds[u64(min(item + 8, count - 1))])
         prefetch(last.rows.indices, last.rows.indptr[seconds[u64(min(item + 4, count - 1))]])
         second = seconds[u64(item)]
         start, stop = targets_of(last.rows, second, first_target)
-        size = _spread(last, start, stop, sums.two[second], walks.second_weight[second], sums.three, sums.targets, size)
+        size = _spread(
+            last, start, stop, sums.two[second], walks.second_weight[second], sums.three, sums.targets.slots, size
+        )
     reached = size
-    for second in seconds[:count]:
-        if walks.per_two and second >= first_target and (len(walks.is_target) == 0 or walks.is_target[second]):
+    for second in seconds[: count if walks.per_two else 0]:
+        if second >= first_target and (len(walks.is_target) == 0 or walks.is_target[second]):
             score = walks.per_two * sums.two[second] + walks.per_three * sums.three[second]
-            sums.targets[u64(size)], sums.scores[u64(size)], sums.three[second] = second, score, 0.0
+            sums.targets.slots[u64(size)], sums.targets.scores[u64(size)], sums.three[second] = second, score, 0.0
             size += 1
-        sums.two[second] = 0.0
     for item in range(u64(reached)):
-        target = sums.targets[item]
-        sums.scores[item], sums.three[target] = walks.per_three * sums.three[target], 0.0
+        target = sums.targets.slots[item]
+        sums.targets.scores[item], sums.three[target] = walks.per_three * sums.three[target], 0.0
     mark_ignored(sources, position, sums.three, 0.0)
     return size
 
 
+# Shortlists.
+
+
 @inlined
-def _select(sums: _Sums, count: int, wanted: _Wanted, out: Scored, base: int) -> int:
-    """Writes the wanted ones of the first `count` targets to `out` from `base` on, and returns their number."""
-    threshold, keep = wanted.threshold, wanted.keep
-    if 0 < keep <= BLOCK < count:
-        for item in range(u64(count), u64(count + BLOCK)):
-            sums.scores[item] = 0.0
-        threshold = max(threshold, tie_key(score_reached_by(sums.scores, count, keep, sums.maxima)))
-    while True:
-        size = 0
-        for block in range(0, count, BLOCK):
-            hopeful = first_bits(count - block) & above(sums.scores, block, score_below(threshold))
-            while hopeful:
-                item, hopeful = u64(block) + lowest_bit(hopeful), hopeful & (hopeful - u64(1))
-                put(out, base + size, tie_key(sums.scores[item]), sums.targets[item], sums.scores[item])
-                size += tie_key(sums.scores[item]) >= threshold
-            if keep and (is_time_to_cut(size, keep) or block + BLOCK >= count):
-                size = keep_best(out, base, size, keep)
-                threshold = out.key[base + size - 1] if size == keep else threshold
-        if not (wanted.keeps_ties and 0 < keep == size):
-            return size
-        keep = 0  # the last place is known, so now take all that reach it
+def _pull(walks: _Walks, sums: _Sums, shortlists: _Shortlists, lane: int) -> int:
+    """Fills `targets` from a lane's shortlist, and returns how many there are."""
+    for item in range(shortlists.size[lane]):
+        target, three = shortlists.best.target[lane * shortlists.spacing + item], 0.0
+        for entry in entries_of(walks.back.rows, target):
+            second = walks.back.rows.indices[entry]
+            three += sums.two[second] * walks.second_weight[second]
+        sums.targets.slots[item], sums.targets.scores[item] = (
+            target,
+            walks.per_two * sums.two[target] + walks.per_three * three,
+        )
+    return shortlists.size[lane]
 
 
-# Pulling.
+@inlined
+def _bound_beyond(shortlists: _Shortlists, lane: int) -> int:
+    """The greatest tie key of a target that is not on a lane's shortlist."""
+    return tie_key(_ROUNDING * shortlists.beyond[lane] * shortlists.unit[lane])
 
 
 @kernel
-def _pull(sources: Sources, walks: _Walks, sums: _Sums, lanes: _Lanes, wanted: _Wanted, most: int, wide: Array) -> int:
-    """Finds the `most` best targets of the first of these sources. Returns the position of the next one."""
-    two, best, used, taken = lanes.two, lanes.best, 0, 0
-    for slot in range(len(two)):
-        store_row(two, slot, zero_lanes(two))
-        lanes.ignored[slot] = 0
+def _make_shortlists(
+    sources: Sources, walks: _Walks, sums: _Sums, shortlists: _Shortlists, wanted: Wanted, wide: Array
+) -> int:
+    """Gives lanes to the first of these sources. Returns the position of the next one, which needs another pass."""
+    block, best, beyond, used, taken = shortlists.block, shortlists.best, shortlists.beyond, 0, 0
+    for slot in range(len(block)):
+        store_row(block, slot, zero_lanes(block))
+        shortlists.ignored[slot] = 0
     for lane in range(LANES):
-        lanes.least[lane], lanes.size[lane] = np.inf, 0
-    first_target = len(two)
+        beyond[lane], shortlists.size[lane] = np.inf, 0
     while used < LANES and taken < len(wide):
-        position, taken = wide[taken], taken + 1
-        count = _sum_two_hops(sources, walks, sums, position, wanted.threshold)
-        for second in sums.seconds[:count]:
-            two[second, used], sums.two[second] = sums.two[second], 0.0
-        if count:
-            lanes.ignored[sources.slots[position]] |= 1 << used
-            for rows in (sources.linked, sources.excluded):
-                for entry in entries_of(rows, position):
-                    lanes.ignored[rows.indices[entry]] |= 1 << used
-            lanes.position[used], lanes.least[used] = position, score_below(wanted.threshold)
-            first_target, used = min(first_target, i64(sources.first_target[position])), used + 1
+        used += _fill_lane(sources, walks, sums, shortlists, wanted.threshold, wide[taken], used)
+        taken += 1
 
-    for target in range(first_target, len(two)):
+    back, zeros, first_target = walks.back.rows, zero_lanes(beyond), len(block)
+    for lane in range(used):
+        first_target = min(first_target, i64(shortlists.first_target[lane]))
+    for target in range(first_target, len(block)):
         if len(walks.is_target) and not walks.is_target[target]:
             continue
-        three = sum_of_rows(two, walks.back.rows, walks.back.weights, walks.second_weight, target)
-        scores = add_scaled(zero_lanes(two), walks.per_three, three)
+        three = zero_lanes(shortlists.ignored)  # in 32 bits
+        for entry in entries_of(back, target):
+            three = add_counts(three, load_row(block, back.indices[entry]))
+        bounds = add_scaled(zeros, walks.per_three, as_doubles(three))
         if walks.per_two:
-            scores = add_scaled(scores, walks.per_two, load_row(two, target))
-        hopeful = lanes_above(scores, load_row(lanes.least, 0)) & ~u64(lanes.ignored[target])
-        store_row(sums.scores, 0, scores)
+            bounds = add_scaled(
+                bounds, walks.per_two / walks.second_weight[target], as_doubles(load_row(block, target))
+            )
+        hopeful = lanes_above(bounds, load_row(beyond, 0)) & ~u64(shortlists.ignored[target])
+        if hopeful:
+            store_row(sums.targets.scores, 0, bounds)
         while hopeful:
             lane, hopeful = i64(lowest_bit(hopeful)), hopeful & (hopeful - u64(1))
-            base, size, key = lane * lanes.spacing, lanes.size[lane], tie_key(sums.scores[lane])
-            put(best, base + size, key, target, sums.scores[lane])
-            size += (key >= wanted.threshold) & (target >= sources.first_target[lanes.position[lane]])
-            if is_time_to_cut(size, most):
-                size = keep_best(best, base, size, most)
-                lanes.least[lane] = score_below(best.key[base + size - 1] + 1)  # later names lose a tie
-            lanes.size[lane] = size
-
+            base, size = lane * shortlists.spacing, shortlists.size[lane]
+            put(best, base + size, tie_key(sums.targets.scores[lane]), target, sums.targets.scores[lane])
+            shortlists.size[lane] += target >= shortlists.first_target[lane]
+            if is_time_to_cut(size, shortlists.length):
+                _cut(shortlists, lane)
     for lane in range(used):
-        base = lane * lanes.spacing
-        size = keep_best(best, base, lanes.size[lane], most)
-        lanes.size[lane] = min(size, wanted.keep) if wanted.keep else size
-        may_lack_ties = wanted.keeps_ties and size == most and best.key[base + size - 1] == best.key[base + size - 2]
-        if not may_lack_ties and (wanted.keep or size < most):
-            lanes.lane_of[lanes.position[lane]] = lane
+        _cut(shortlists, lane)
     return wide[taken] if taken < len(wide) else len(sources.slots)
+
+
+@inlined
+def _fill_lane(
+    sources: Sources, walks: _Walks, sums: _Sums, shortlists: _Shortlists, threshold: int, position: int, lane: int
+) -> bool:
+    """Returns whether the source needs the lane."""
+    source, seconds = sources.slots[position], sums.seconds[: _sum_two_hops(sources, walks, sums, position, threshold)]
+    largest = total = sums.two[source] = 0.0  # a walk back through the source ends at a neighbour
+    for second in seconds:
+        sums.two[second] *= walks.second_weight[second]
+        largest, total = max(largest, sums.two[second]), total + sums.two[second]
+    unit = max(largest / (2**16 - 2), total / 2**30)  # neither a term nor a sum of them may overflow
+    if unit == 0:
+        return False
+    for second in seconds:
+        shortlists.block[second, lane], sums.two[second] = i64(np.ceil(sums.two[second] * (1 / unit))), 0.0
+    shortlists.ignored[source] |= 1 << lane
+    for rows in (sources.linked, sources.excluded):
+        for entry in entries_of(rows, position):
+            shortlists.ignored[rows.indices[entry]] |= 1 << lane
+    shortlists.lane_of[position], shortlists.first_target[lane] = lane, sources.first_target[position]
+    shortlists.unit[lane], shortlists.beyond[lane] = unit, score_below(threshold) / unit / _ROUNDING**2
+    return True
+
+
+@inlined
+def _cut(shortlists: _Shortlists, lane: int) -> None:
+    base = lane * shortlists.spacing
+    if shortlists.size[lane] > shortlists.length:
+        shortlists.size[lane] = keep_best(shortlists.best, base, shortlists.size[lane], shortlists.length)
+        shortlists.beyond[lane] = shortlists.best.score[base + shortlists.length - 1]
 
 
 # Given pairs.

@@ -72,10 +72,10 @@ def pair_products(block: Array, pairs: Array, weights: Array) -> Array:
     return products[:, : len(weights)].T
 
 
-def empty_block(height: int) -> Array:
-    """A block of doubles whose rows begin on a line of the cache, so that reading one touches no line more."""
-    cells = np.empty((height + 1) * LANES)
-    return cells[-cells.ctypes.data % 64 // 8 :][: height * LANES].reshape(height, LANES)
+def empty_block(height: int, dtype: Any = np.float64) -> Array:
+    """A block whose rows begin on a line of the cache, so that reading one touches no line more than it must."""
+    cells = np.empty((height + 1) * LANES, dtype)
+    return cells[-cells.ctypes.data % 64 // cells.itemsize :][: height * LANES].reshape(height, LANES)
 
 
 # A row of a block as one value, which a kernel keeps in the processor's vector registers.
@@ -133,6 +133,27 @@ def add_scaled(_typing: Any, total: Any, _factor: Any, _lanes: Any) -> Any:
         return builder.fadd(args[0], builder.fmul(factor, args[2]))
 
     return total(total, total.dtype, total), generate
+
+
+@intrinsic
+def add_counts(_typing: Any, total: Any, lanes: Any) -> Any:
+    """`total + lanes` for unsigned integers, of which those of the total are the wider."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.add(args[0], builder.zext(args[1], args[0].type))
+
+    return total(total, lanes), generate
+
+
+@intrinsic
+def as_doubles(_typing: Any, lanes: Any) -> Any:
+    """Of integers from 0 up to 2³¹."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        words = builder.zext(args[0], ir.VectorType(ir.IntType(32), LANES))
+        return builder.sitofp(words, ir.VectorType(ir.DoubleType(), LANES))
+
+    return _Lanes(types.float64)(lanes), generate
 
 
 @intrinsic

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, Columns
-from hpclp.base.bits import first_at_least
-from hpclp.base.jit import inlined, kernel, u32
+from hpclp.base.arrays import VERTEX, Array, Columns, key_pairs, pair_keys
+from hpclp.base.bits import first_at_least, prefetch
+from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.engine.query import Candidates, Reducer
 from hpclp.graph.graph import Graph
-from hpclp.graph.rows import Lists, Rows, grouped, mark_row
+from hpclp.graph.rows import Lists, Rows, entries_of, grouped, look_up, mark_row
 
 # This many candidates hide the cost of Python, and still stay in the cache.
 BATCH = 2**15
@@ -45,6 +45,15 @@ class Neighbourhood(NamedTuple):
     def is_target(self) -> Array:
         """A mask of the slots that may be targets. It is empty if all may."""
         return self.vertices.get("is_target", np.empty(0, bool))
+
+
+class Scores(NamedTuple):
+    """The sums of a walk whose kernels apply the formula themselves."""
+
+    score: Array
+
+    def of(self, position: int) -> Iterable[tuple[int, Array]]:
+        return [(position, self.score)]
 
 
 # From the position of a source on, finds a batch of candidates whose scores may reach a threshold. It returns the
@@ -121,3 +130,30 @@ def _choose_ends(pairs: Array, degree: Array, may_swap: bool, grouping: Array, o
         one, other = pairs[pair, 0], pairs[pair, 1]
         swap = may_swap & ((degree[other] > degree[one]) | ((degree[other] == degree[one]) & (other < one)))
         grouping[pair], others[pair] = other if swap else one, one if swap else other
+
+
+def in_cache_order(sources: Sources, around: Neighbourhood) -> Sources:
+    """Sources that share their largest neighbour, and their community if there are any, read much the same lists."""
+    largest = np.empty(len(sources.slots), VERTEX)
+    _find_largest_neighbours(sources.first_hop, around.vertices["degree"], largest)
+    order = key_pairs(np.sort(pair_keys(largest, np.arange(len(largest)))))[:, 1].copy()
+    if "label" in around.vertices:
+        labels = look_up(around.vertices["label"], sources.slots[order])
+        order = order[grouped(labels, int(labels.max(initial=0)) + 1).indices]
+    first = Lists(sources.first_hop, {"weight": sources.first_weights} if len(sources.first_weights) else {}).take(
+        order
+    )
+    linked = first.rows if sources.linked is sources.first_hop else sources.linked.take(order)
+    slots, first_target, excluded = sources.slots[order], sources.first_target[order], sources.excluded.take(order)
+    return Sources(slots, first.rows, first.column("weight"), first_target, linked, excluded)
+
+
+@kernel
+def _find_largest_neighbours(rows: Rows, degree: Array, largest: Array) -> None:
+    last = len(rows.indices) - 1
+    for row in range(len(largest)):
+        best = u64(0)
+        for arc in entries_of(rows, row):
+            prefetch(degree, rows.indices[u64(min(i64(arc) + 32, last))])
+            best = max(best, u64(degree[rows.indices[arc]]) << u64(32) | u64(rows.indices[arc]))
+        largest[row] = best

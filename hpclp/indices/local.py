@@ -79,10 +79,13 @@ class LocalScorer(TwoHopScorer):
         TwoHopScorer.search(moved, Query.each_pair(moved.training.graph, self._moved[query.excluded]), reducers)
 
     def walks(self, positions: Sequence[int], near: Array | Query) -> Iterator[tuple[Sequence[int], TwoHopWalk]]:
-        by_motif: dict[str, list[int]] = {}
-        for position in positions:
-            by_motif.setdefault(self.variants[position].get("motif", "any"), []).append(position)
-        for motif, served in by_motif.items():
+        numbers: dict[_Channel, int] = {}
+        groups: dict[tuple[str, int], list[int]] = {}
+        for position in positions:  # a walk takes as many channels as the widest kernel has besides the count
+            number = numbers.setdefault(_channel_of(self.variants[position]), len(numbers))
+            group = self.variants[position].get("motif", "any"), number // (_WIDTHS[-1] - 1)
+            groups.setdefault(group, []).append(position)
+        for (motif, _), served in groups.items():
             own = {position: _channel_of(self.variants[position]) for position in served}
             needs_count = any(self.formula_at(position) for position in served)
             channels = list(dict.fromkeys([_Channel(cn)] * needs_count + list(own.values())))
@@ -98,7 +101,7 @@ class LocalScorer(TwoHopScorer):
             "out": (graph.outgoing, graph.incoming, graph.outgoing),  # x → z ← y
             "in": (graph.incoming, graph.outgoing, graph.incoming),  # x ← z → y
         }[motif]
-        width = next((width for width in _WIDTHS if width >= len(channels)), len(channels))
+        width = next(width for width in _WIDTHS if width >= len(channels))
         channels = channels + [_Channel(cn)] * (width - len(channels))
 
         def terms(degree: Array, strength: Array) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 
 from hpclp.base.arrays import Array
 from hpclp.engine.query import Query
-from hpclp.engine.three_hop import Scores, ThreeHopWalk
+from hpclp.engine.three_hop import ThreeHopWalk
+from hpclp.engine.walk import Scores
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import sums_over_neighbours
 from hpclp.indices.index import WalkScorer, index_of
@@ -47,11 +48,8 @@ class ThreeHopScorer(WalkScorer):
                 strength = lists.weight_sums()
                 vertices[name] = w(np.where(strength > 0, strength, 1)) * is_allowed
             hops = {"first": graph.outgoing, "middle": middle, "last": last, "back": graph.incoming}
-            yield [position], ThreeHopWalk(graph, hops, vertices, partial(_scores, position), float(two), float(three))
-
-
-def _scores(position: int, scores: Scores) -> Iterator[tuple[int, Array]]:
-    yield position, scores.score
+            scores = partial(Scores.of, position=position)
+            yield [position], ThreeHopWalk(graph, hops, vertices, scores, float(two), float(three))
 
 
 @index_of(ThreeHopScorer, "epsilon", uses_weights=True)

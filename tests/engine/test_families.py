@@ -223,8 +223,12 @@ def test_long_walks_need_no_dense_matrix():
 
 @pytest.mark.parametrize("index", ["lp", "l3"])
 def test_pulling_and_pushing_give_the_same_bits(index, monkeypatch):
-    graph, pulls, pull = hpclp.read(matrix(nx.powerlaw_cluster_graph(400, 4, 0.5, seed=3))), [], three_hop._pull
-    monkeypatch.setattr(three_hop, "_pull", lambda *arguments: pulls.append(1) or pull(*arguments))
+    graph, pulls, pull = (
+        hpclp.read(matrix(nx.powerlaw_cluster_graph(400, 4, 0.5, seed=3))),
+        [],
+        three_hop._make_shortlists,
+    )
+    monkeypatch.setattr(three_hop, "_make_shortlists", lambda *arguments: pulls.append(1) or pull(*arguments))
     for job in (
         partial(hpclp.predict, per_vertex=5),
         partial(hpclp.predict, top=300),
