@@ -17,7 +17,7 @@ KINDS = {"plain": {}, "weighted": {"weight": 3}, "directed": {"directed": True},
 
 def write_as(kind: str, graph: Path, folder: Path) -> Path:
     """An uncompressed edge list of this kind. Weights and directions are synthetic, and the columns are the sides."""
-    edges, rng = _read(graph)[:, :2], np.random.default_rng(0)
+    edges, rng = _read(graph)[:, :2].astype(np.int64), np.random.default_rng(0)
     if kind == "weighted":
         edges = np.column_stack([edges, rng.integers(1, 10, len(edges))])
     if kind == "directed":  # a fifth of the edges point both ways

@@ -12,7 +12,7 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
-from hpclp.base.vectors import add_run
+from hpclp.base.vectors import LINE, add_run
 from hpclp.engine.accumulator import FIRST_ROW, IGNORED, Accumulator, clear_rows, row_for
 from hpclp.engine.query import Candidates, Reducer
 from hpclp.engine.walk import Kernel, Neighbourhood, Sources, Walk, by_larger_end, mark_ignored, targets_of
@@ -181,6 +181,10 @@ def prefetch_lists(sources: Sources, paths: Paths, arc: int) -> None:
     prefetch(paths.degree, later)
     prefetch(lists.indices, lists.indptr[sooner])
     prefetch(lists.indices, lists.indptr[sooner + u32(1)] - 1)
+    if len(paths.weights):
+        prefetch(paths.weight, later)
+        for line in range(4):
+            prefetch(paths.weights, lists.indptr[sooner + u32(1)] - 1 - LINE * line)
 
 
 @inlined
@@ -220,10 +224,12 @@ def spread(
         if term == 0:
             return found
         if is_weighted:
-            first_weight = sources.first_weights[u64(arc)]
-            for entry in range(u64(targets_of(lists, middle, first_target)[0]), u64(stop)):
-                weighted = with_edge_weights(paths, term, first_weight, paths.weights[entry])
-                found = _add(paths, accumulator, way, lists.indices[entry], weighted, found)
+            first = sources.first_weights[u64(arc)]
+            scale, shift = (term, first) if paths.adds_weights else (term * first, 0.0)  # as `with_edge_weights` rounds
+            while stop > start and lists.indices[u64(stop - 1)] >= first_target:
+                stop -= 1
+                weighted = scale * (shift + paths.weights[u64(stop)])
+                found = _add(paths, accumulator, way, lists.indices[u64(stop)], weighted, found)
         elif first_target:  # backwards, which needs no search for where to begin
             while stop > start and lists.indices[u64(stop - 1)] >= first_target:
                 stop -= 1
