@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from hpclp.api.compiling import compile as compile
     from hpclp.api.evaluation import evaluate as evaluate
     from hpclp.api.evaluation import split as split
     from hpclp.api.fitting import fit as fit
@@ -36,6 +37,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Result": "results.result",
     "communities": "api.graphs",
+    "compile": "api.compiling",
     "convert": "api.graph_files",
     "datasets": "api.graphs",
     "evaluate": "api.evaluation",

@@ -30,6 +30,11 @@ enter_environment() {
     set -eu
 }
 
+# Fills the kernel cache, so that no rank stops to compile while the others wait. It returns at once if that was done.
+compile_kernels() {
+    on_all_tasks compile --quiet >/dev/null
+}
+
 # Runs hpclp on all the job's tasks, and ends them all if one dies.
 on_all_tasks() {
     local plugin=${SLURM_MPI_TYPE:-$(mpi_plugin)}

@@ -15,6 +15,7 @@ set -eu
 trap '' USR1
 source "${HPCLP_SLURM:?Submit this script with slurm/submit}/common.sh"
 enter_environment
+compile_kernels
 
 network=$(networks_in "$1" | sed -n "${SLURM_ARRAY_TASK_ID}p")
 name=$(basename -- "$network")

@@ -16,6 +16,7 @@ set -eu
 trap '' USR1
 source "${HPCLP_SLURM:?Submit this script with slurm/submit}/common.sh"
 enter_environment
+compile_kernels
 
 if [[ $1 == evaluate ]] && has_output "$@"; then
     evaluate_with_requeue "${@:2}"

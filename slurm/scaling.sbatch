@@ -10,5 +10,6 @@
 set -eu
 source "${HPCLP_SLURM:?Submit this script with slurm/submit}/common.sh"
 enter_environment
+compile_kernels
 
 on_all_tasks scaling --record "$1/runs" -- "${@:2}"

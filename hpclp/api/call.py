@@ -24,7 +24,7 @@ from hpclp.results.result import Result
 from hpclp.results.sink import Sink
 
 # The tables of these commands are short, so they stay in the result even when they go to a file.
-_SHORT_TABLES = ("datasets", "evaluate", "fit", "info", "reproduce", "split")
+_SHORT_TABLES = ("compile", "datasets", "evaluate", "fit", "info", "reproduce", "split")
 _SHARE_FOR_STORE = 0.5
 
 

@@ -27,7 +27,7 @@ def guard_outputs(command: Command, call: inspect.BoundArguments) -> None:
     if "comm" not in command.options:
         _check(command, arguments, options)
         return
-    ranks = ranks_for(next(_flattened(arguments[0]), None), options.get("comm"))
+    ranks = ranks_for(next(_flattened(arguments[:1]), None), options.get("comm"))
     with failing_together(ranks), ranks.agreed():
         if ranks.is_root:
             _check(command, arguments, options)

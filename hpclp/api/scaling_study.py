@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import hpclp
+from hpclp.api.compiling import compile_kernels
 from hpclp.api.functions import implements
 from hpclp.base import defaults
 from hpclp.base.errors import InputError
@@ -102,7 +103,7 @@ def _collected(collect: File | Iterable[File]) -> list[TimedRun]:
 def _record_runs(words: Sequence[str], folder: File, repeats: int | None) -> list[Path]:
     """Runs a command line on the world, and returns a result file for each timed run. Collective.
 
-    The first run compiles or loads the kernels and imports the libraries, so it is not kept.
+    The first run loads the kernels and imports the libraries, so it is not kept.
     """
     repeats = repeats or defaults.TIMED_RUNS
     ranks, place = ranks_of(), Path(folder).expanduser()
@@ -110,6 +111,7 @@ def _record_runs(words: Sequence[str], folder: File, repeats: int | None) -> lis
     job = partial(getattr(hpclp, command.name), *arguments, **options | {"quiet": True, "json": False})
     with ranks.agreed():
         make_folder(place)
+    compile_kernels(ranks)
     files = [place / f"ranks-{ranks.size}-run-{number + 1}.h5" for number in range(repeats)]
     warm_up = place / f".ranks-{ranks.size}-warm-up.h5"
     for file in [warm_up, *files]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.bits import first_at_least, tie_key
-from hpclp.base.jit import i64, kernel
+from hpclp.base.jit import i64, inlined, kernel
 from hpclp.engine.rounds import pair_rounds
 from hpclp.engine.supersteps import exchange_labels_and_degrees, exchange_neighbour_lists
 from hpclp.engine.two_hop import INTER, INTRA, TwoHopWalk
@@ -89,12 +89,12 @@ def _list_common(
     return filled
 
 
-@kernel
+@inlined
 def _weight_at(weights: Array, entry: int) -> float:
     return weights[entry] if len(weights) else 1.0
 
 
-@kernel
+@inlined
 def _offer(key: int, u: int, v: int, seen: int, keys: Array, best: Array) -> None:
     """Inserts a path among the best of those `seen` so far, behind any that tie with it."""
     place = min(seen, len(keys))

@@ -1,4 +1,4 @@
-"""The commands that reproduce the papers, time other commands and draw results, and their options."""
+"""The commands that reproduce the papers, time other commands, draw results and compile, with their options."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from hpclp.base import defaults
 from hpclp.options.declaration import Command, File, Option, Role, flag, whole_number
 from hpclp.options.jobs import MOST_REPEATS
-from hpclp.options.running import OutputKeywords, PrintKeywords, QuietKeywords, RunKeywords, SeedKeywords
+from hpclp.options.running import OutputKeywords, PrintKeywords, QuietKeywords, RunKeywords, SeedKeywords, WorldKeywords
 
 
 class DatasetsKeywords(OutputKeywords, RunKeywords, total=False):
@@ -105,6 +105,14 @@ class ReportKeywords(QuietKeywords, total=False):
     ]
 
 
+class CompileKeywords(WorldKeywords, PrintKeywords, total=False):
+    """Compile every kernel now, so that no later run waits.
+
+    It takes a few minutes, once for each version and kind of processor. More ranks share the work.
+    """
+
+
+COMPILE = Command("compile", "", CompileKeywords, example="--quiet")
 DATASETS = Command("datasets", "[NAME]...", DatasetsKeywords, example="--download jazz usair")
 REPRODUCE = Command("reproduce", "[PART]...", ReproduceKeywords, example="paper1-table5 --networks karate")
 SCALING = Command(
@@ -112,4 +120,4 @@ SCALING = Command(
 )
 REPORT = Command("report", "RESULT.h5...", ReportKeywords, example="study.h5 links.h5 --figures figures --format pdf")
 
-COMMANDS = [DATASETS, REPRODUCE, SCALING, REPORT]
+COMMANDS = [DATASETS, REPRODUCE, SCALING, REPORT, COMPILE]
