@@ -52,14 +52,14 @@ def time_hpclp(work: Workload, jobs: list[str], repeats: int) -> Iterator[dict]:
         "default": (partial(hpclp.predict, top=TOP), lambda _: None),
         "pairs": (partial(hpclp.score, pairs=pairs, index="jaccard"), lambda found: found["jaccard"].sum()),
         "louvain": (partial(hpclp.communities, pivots=1), lambda found: found.modularity),
-        "read": (lambda _: read(), lambda graph: graph.edges),
+        "read": (lambda _, quiet: read(), lambda graph: graph.edges),
     }
 
     def run(job: str) -> tuple[float, Any]:
         graph = hpclp.read(train) if job == "fold" else read()  # afresh, so that nothing is kept from a run before
         world.Barrier()
         start = time.perf_counter()
-        result = calls[job][0](graph)
+        result = calls[job][0](graph, quiet=True)
         seconds = time.perf_counter() - start
         if getattr(result, "parameters", {}).get("compiling"):
             return run(job)

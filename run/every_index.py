@@ -35,7 +35,7 @@ def seconds_of(call: Callable[[hpclp.Graph], hpclp.Result], read: Callable[[], h
         except hpclp.InputError:
             return "refused"
         seconds = MPI.COMM_WORLD.allreduce(time.perf_counter() - start, MPI.MAX)
-        if is_first and seconds > 0.25 and not result.parameters.get("compiling"):
+        if is_first and seconds > 1 and not result.parameters.get("compiling"):
             break
     return seconds
 
@@ -64,7 +64,7 @@ def main() -> None:
             continue
         timed = {DenseScorer: [], LongWalkScorer: ["one vertex"]}.get(index.family, jobs)
         cells = {
-            name: seconds_of(partial(job, index=index.name), read)
+            name: seconds_of(partial(job, index=index.name, quiet=True), read)
             for name, job in jobs.items()
             if name in timed or graph.vertices <= MOST_ROWS
         }
