@@ -1,5 +1,6 @@
 """Compiles every kernel ahead of time, by running small jobs that between them call each one in every form."""
 
+import contextlib
 import hashlib
 import logging
 import sys
@@ -74,6 +75,25 @@ def compile_kernels(ranks: Ranks) -> int:
     except OSError:
         log.warning("%s is not writable, so nothing is kept. Set NUMBA_CACHE_DIR to a folder that is.", record.parent)
     return int(ranks.sum(len(jit.compiled) - before))
+
+
+def compile_for_local_indices(rank: int) -> None:
+    """On a first run, has even ranks compile the kernels of communities while odd ranks compile those of the walk.
+
+    In the job itself, all ranks would come to each kernel together and wait for one of them. This is not collective.
+    """
+    done = jit.cache_folder() / f"local-{hpclp.__version__}.txt"
+    if done.exists():
+        return
+    log.info("Compiling kernels. They are kept in %s, and `hpclp compile` makes all the others.", done.parent)
+    alone: dict[str, Any] = {"comm": MPI.COMM_SELF, "quiet": True}
+    if rank % 2 == 0:
+        hpclp.communities("karate", **alone)
+    else:  # these indices take the same kernels as all 27, but no centralities
+        labels = np.column_stack([np.arange(34), np.arange(34) % 2])
+        hpclp.evaluate("karate", index="cn,aa,ra,cn-w,aa-w,ra-w", communities=labels, folds=2, **alone)
+    with contextlib.suppress(OSError):  # without a writable folder, every run is a first run
+        done.touch()
 
 
 def _record_file(has_exchanges: bool) -> Path:

@@ -12,7 +12,7 @@ import click
 
 import hpclp
 from hpclp.base.errors import InputError, report
-from hpclp.mpi.launcher import launched_rank, share_the_cores
+from hpclp.mpi.launcher import launched_rank, launched_size, share_the_cores
 from hpclp.mpi.library import is_connected
 from hpclp.mpi.progress import NoteHandler
 from hpclp.options.declaration import Command
@@ -37,6 +37,10 @@ def _run(command: Command, arguments: list[str], options: dict[str, Any]) -> Non
     if command.name == "report":
         function(*arguments, **{"output": "report.html"} | options)
         return
+    if command.name == "evaluate" and options.get("index", "local") == "local" and launched_size() > 1:
+        from hpclp.api.compiling import compile_for_local_indices
+
+        compile_for_local_indices(launched_rank())
     file = options.get("output")
     if command.name == "split" and not file:
         raise InputError("`split` needs a folder for its files. Give -o DIR")
