@@ -325,6 +325,19 @@ def test_a_model_is_refused_where_it_would_mislead(tmp_path):
         hpclp.fit("karate", output=MPI.COMM_WORLD.bcast(tmp_path / "model.csv"))
 
 
+def test_kept_splits_go_by_what_the_attributes_and_the_model_hold(tmp_path):
+    folder, ages = MPI.COMM_WORLD.bcast(tmp_path), {"vertex": np.arange(34), "age": np.arange(34)}
+    models = [hpclp.fit(RANDOM[:300] + 1000, seed=seed) for seed in (0, 1)]
+    runs = [
+        {"attributes": ages},
+        {"attributes": ages | {"age": np.arange(34) % 5}},
+        *({"model": one} for one in models),
+    ]
+    for how in runs + runs:
+        hpclp.evaluate("karate", holdout=0.2, keep=folder, **how)
+    assert len(list(folder.glob("*.h5"))) == len(runs)
+
+
 def test_a_graph_keeps_its_model_for_the_same_parameters(monkeypatch, never_learns_again):
     monkeypatch.setattr(call, "_SHARE_FOR_STORE", 0.5)
     graph = hpclp.read(edges(CLUSTERED))

@@ -36,7 +36,7 @@ _CORE_ROUNDS = 4
 _PAGERANK_STEPS = 15
 _DAMPING = 0.85
 _SAMPLED_ENTRIES = 2**16
-# The weight that Shen et al. (CIKM 2021) give the reconstruction in their graph filter, GF-CF.
+# Trees can hardly add two features, so this much of the reconstruction is added to a three-hop sum for them.
 _RECONSTRUCTION_WEIGHT = 0.3
 _MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 400
 _BATCH, _BYTES_PER_PAIR = 2**14, 2000

@@ -11,7 +11,7 @@ from hpclp.graph.graph import Graph
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
 from hpclp.indices.stack.features import FIRST_COSTLY, Features
 from hpclp.indices.stack.similarity import Similarity
-from hpclp.indices.stack.trees import LEAVES, Trees, boost, load_lightgbm
+from hpclp.indices.stack.trees import LEAVES, Trees, boost
 from hpclp.indices.training import Training
 from hpclp.mpi.progress import Progress
 
@@ -112,9 +112,6 @@ def learn(
     Rank 0 fits the trees, on examples whose order does not depend on the ranks.
     """
     ranks, effort = training.graph.ranks, Effort.for_graph(training.graph)
-    with ranks.phase("learn"), ranks.agreed():
-        if ranks.is_root:
-            load_lightgbm()
     rates = Rates.for_graph(training.graph, effort.positives, similarity)
     names, features, is_hidden = gather_examples(training, effort, rates, similarity, side_by_side)
     widths = {effort.walk_steps: len(names)}

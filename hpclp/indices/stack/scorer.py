@@ -18,6 +18,7 @@ from hpclp.indices.stack.features import Features, in_own_units
 from hpclp.indices.stack.model import Effort, Model, learn
 from hpclp.indices.stack.shortlist import Shortlist
 from hpclp.indices.stack.similarity import NEAREST, Similarity, topic_count
+from hpclp.indices.stack.trees import load_lightgbm
 from hpclp.indices.training import Training
 from hpclp.mpi.memory import MEBIBYTE, Budget
 
@@ -116,6 +117,9 @@ def fit_models(training: Training) -> list[Model]:
 
 def _prepared(training: Training) -> tuple[Training, Similarity | None]:
     graph, settings, attributes = in_own_units(training.graph), training.settings, training.settings.attributes
+    with graph.ranks.phase("learn"), graph.ranks.agreed():
+        if graph.ranks.is_root and settings.model is None:
+            load_lightgbm()  # so that its lack shows before any work
     with graph.ranks.phase("algebra"):
         similarity = Similarity(graph, attributes, settings.seed, training.budget) if attributes else None
     # The copy of the graph has a store of its own, so what the store keeps does not lead back to it.
