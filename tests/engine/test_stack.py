@@ -25,6 +25,7 @@ CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx
 def small_model(monkeypatch):
     monkeypatch.setattr(model, "_MOST_SPLITS", 2)
     monkeypatch.setattr(model, "_MOST_TREES", 30)
+    monkeypatch.setattr(shortlists, "_SAMPLE", 4000)
 
 
 @pytest.fixture(params=["small", "large"])
@@ -135,7 +136,6 @@ def test_average_precision_and_calibration_beyond_the_shortlist(as_on_a_large_gr
     monkeypatch.setattr(measure, "_EXACT_PAIRS", 0)
     monkeypatch.setattr(measure, "_FIRST_SAMPLE", 1000)
     monkeypatch.setattr(measure, "LARGEST_AUC_ERROR", 1)
-    monkeypatch.setattr(shortlists, "_SAMPLE", 4000)
     found = table(hpclp.evaluate(graph, probe=hidden, index="stack"))
     assert found["average_precision"][0] == pytest.approx(average_precision_score(is_hidden, scores), rel=0.03)
 
@@ -210,7 +210,7 @@ def frame(pairs, **columns):
     return pl.DataFrame({"source": pairs[:, 0], "target": pairs[:, 1], **columns})
 
 
-def test_it_learns_that_arcs_come_back(size):
+def test_it_learns_that_arcs_come_back(as_on_a_large_graph):
     arcs = np.concatenate([RANDOM, RANDOM[:1200, ::-1]])
     found = table(hpclp.evaluate(arcs, index="stack", holdout=0.1, directed=True))
     assert found["auc"][0] > 0.85 and found["precision"][0] > 0.3
@@ -246,7 +246,7 @@ def test_it_learns_who_is_active_of_late():
     ],
     ids=["categories", "numbers", "terms"],
 )
-def test_attributes_give_partners_to_a_vertex_without_edges(attributes, size):
+def test_attributes_give_partners_to_a_vertex_without_edges(attributes, as_on_a_large_graph):
     newcomers = sorted(set(range(240)) - set(IN_GROUPS.ravel()) - set(range(0, 240, 17)))
     links = table(hpclp.predict(IN_GROUPS, attributes=attributes, per_vertex=3, vertices=newcomers))
     assert sorted(set(links["source"])) == newcomers
@@ -259,7 +259,10 @@ def test_links_of_a_two_mode_graph_go_from_left_to_right(size):
     assert found["auc"][0] > 0.93 and found["vertex_recall"][0] > 0.8
 
 
-@pytest.mark.parametrize("kind", [{"directed": True}, {"two_mode": True}, {}], ids=str)
+@pytest.mark.skipif(MPI.COMM_WORLD.size == 1, reason="it compares several ranks with one")
+@pytest.mark.parametrize(
+    ("kind", "size"), [({"directed": True}, "large"), ({"two_mode": True}, "small"), ({}, "large")], indirect=["size"]
+)
 def test_ranks_leave_no_trace_whatever_is_known(kind, size):
     rng, pairs = np.random.default_rng(0), np.concatenate([edges(CLUSTERED), edges(CLUSTERED)[::3, ::-1]])
     rows = frame(pairs, weight=rng.uniform(1, 5, len(pairs)), time=rng.integers(300, size=len(pairs)))

@@ -22,7 +22,7 @@ _HIDDEN_EXAMPLES = 30_000
 _LEAST_TREES, _MOST_TREES, _VERTICES_PER_TREE = 100, 300, 2
 _LEARNING_RATE = 0.05
 # A large graph has many candidates to score, and examples from so many vertices that larger steps do no harm.
-_LARGE_EXAMPLES, _LARGE_TREES, _LARGE_LEARNING_RATE = 20_000, 80, 0.18
+_LARGE_VERTICES, _LARGE_EXAMPLES, _LARGE_TREES, _LARGE_LEARNING_RATE = 10_000, 20_000, 80, 0.18
 # Exact walks from every vertex read every arc once a step.
 _WALK_WORK = 6 * 10**9
 _LEAST_STEPS, _MOST_STEPS = 6, 24
@@ -45,7 +45,7 @@ class Effort(NamedTuple):
         positives = min(graph.edges // FOLDS + 1, _HIDDEN_EXAMPLES // splits)
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
         trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
-        if steps < _LEAST_STEPS and splits == 1:
+        if splits == 1 and graph.vertices > _LARGE_VERTICES:
             return cls(splits, min(positives, _LARGE_EXAMPLES), 0, _LARGE_TREES, _LARGE_LEARNING_RATE)
         return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, trees, _LEARNING_RATE)
 
