@@ -188,7 +188,7 @@ def test_inner_splits_hide_each_edge_once_and_draw_non_edges_at_their_rates(kind
     similarity = attributes and Similarity(graph, attributes, 0, Budget(2**30, 2**30))
     rates, hidden = Rates.for_graph(graph, 20_000, similarity), []
     for number in range(FOLDS):
-        examples = draw_examples(graph, rates, 0, number, FOLDS, similarity)
+        examples = draw_examples(graph, rates if number == FOLDS - 1 else Rates(1, 1, {}), 0, number, FOLDS, similarity)
         hidden += examples.pairs[examples.is_hidden].tolist()
         assert not examples.graph.has_edges(examples.pairs).any()
 
