@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Unpack
 
 from hpclp.api.call import Call, about_graph, graph_table, running
@@ -80,6 +81,8 @@ def evaluate(*graphs: Any, **options: Unpack[EvaluateKeywords]) -> Result:
             variants = variants_for(call, indices_of(call, defaults.EVALUATED, graph, whole.budget), values, graph)
             variants += _outside_models(call, graph, len(splitters), variants)
             summary.check_against(variants)
+            if twins := [other["name"] for other in described if other["fingerprint"] == graph.fingerprint]:
+                warn(call.ranks, f"{twins[0]} is given more than once, so tests across the graphs count it too often.")
             described.append(about_graph(graph) | {"name": _unique(label or graph.origin.name, described)})
             journal = checkpoint.begin(whole, variants, given)
             figures = study.add(whole, variants, splitters, journal, bool(given) or call.has("scores"))
@@ -159,6 +162,8 @@ def _splitting(call: Call) -> Splitting:
     folds, holdout, repeats = call.options["folds"], call.options["holdout"], call.options["repeats"]
     keep_connected, time, has_probe = call.options["keep_connected"], call.options["time"], call.has("probe")
     cut, negatives = call.options["cut"], call.parameters["negatives"]
+    if str(negatives).isdecimal() and not Path(negatives).exists():
+        raise InputError("--negatives takes a file, `degree` or `reverse`. For N uniform non-edges, give --auc N")
     if cut is not None and time is None:
         raise InputError("--cut needs --time COLUMN")
     used = {

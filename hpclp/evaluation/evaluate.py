@@ -83,6 +83,7 @@ class Study:
     def __init__(self, ranks: Ranks, measuring: Measuring, graphs: int) -> None:
         self._ranks, self._measuring, self._graphs = ranks, measuring, graphs
         self._waiting: list[_Task] = []
+        self._remarks: set[str] = set()
 
     def add(
         self, whole: Training, variants: Sequence[Variant], splitters: Sequence[Splitter], journal: Journal, given: bool
@@ -125,7 +126,8 @@ class Study:
         return None if any(refusal(variant.index, copy.graph, copy.budget) for variant in variants) else copy
 
     def _record(self, task: _Task, figures: SplitFigures, remark: str) -> None:
-        if remark:
+        if remark and remark not in self._remarks:
+            self._remarks.add(remark)
             warn(self._ranks, remark)
         task.figures.by_split[task.number] = figures
         task.journal.record(task.number, figures)
@@ -157,6 +159,15 @@ def _ready_to_run(
     return choice.candidates[choice.best], {"chosen": choice.names[choice.best]}
 
 
+def _remark_on_top(split: Split, top: int | str) -> str:
+    pairs = split.probe.edges + (split.non_edges if split.negatives is None else len(split.negatives))
+    if not isinstance(top, int) or top < pairs:
+        return ""
+    return (
+        f"A split has no more than {top:,} pairs, so every index gets the same precision and recall. Give --top probe."
+    )
+
+
 def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, str]:
     whole, number = task.whole, task.number
     with whole.graph.ranks.phase("split"):
@@ -180,4 +191,6 @@ def _evaluate_split(task: _Task, measuring: Measuring) -> tuple[SplitFigures, st
         summary |= {"communities": int(weighted.labels.max()) + 1, "modularity": quality}
     importances = joined([measurement.importances for measurement in measured.values() if measurement.importances])
     calibration = joined([measurement.calibration for measurement in measured.values() if measurement.calibration])
-    return SplitFigures(table_of(rows), joined(curves), table_of([summary]), importances, calibration), split.remark
+    return SplitFigures(
+        table_of(rows), joined(curves), table_of([summary]), importances, calibration
+    ), split.remark or _remark_on_top(split, measuring.top)

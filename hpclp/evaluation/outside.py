@@ -22,10 +22,15 @@ from hpclp.indices.outside import ListedScorer, ListedScores, are_own_arcs
 from hpclp.inputs.name_columns import as_list
 from hpclp.inputs.side_files import read_scores
 from hpclp.mpi.memory import Budget
+from hpclp.mpi.progress import warn
 from hpclp.options.jobs import SPLIT_NUMBER
 
 # The probes of two runs with like options differ in size by less than this factor.
 _LIKE_SIZE = 1.25
+# With fewer hidden edges than this, a model may list them all by its own merit.
+_LEAST_EVIDENCE = 5
+# `--negatives` writes about one non-edge for each hidden edge, and never this many.
+_MOST_NEGATIVES_PER_EDGE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +52,12 @@ class OutsideModel:
                 "and give the options that `split` was given"
             )
         model = cls(name, sources if graph.ranks.is_root else [None] * splits)
-        for source in model.sources:
-            read_scores(source, graph, f"--scores {name}", limit)
+        for number, source in enumerate(model.sources):
+            try:
+                read_scores(source, graph, f"--scores {name}", limit)
+            except InputError as error:
+                cure = f". This run has {splits:,} splits, so give the options that `split` was given" * (number > 0)
+                raise InputError(f"{error}{cure}") from error
         return model
 
     @property
@@ -68,15 +77,16 @@ class OutsideModel:
     def on_split(self, split: Split, number: int, budget: Budget) -> tuple[Variant, float]:
         """The variant that has this split's scores, and the share of the probe that they cover."""
         train, probe, role = split.train, split.probe, self._role(number)
-        listed, counts = ListedScores(train, budget, role), np.zeros(2, np.int64)
+        listed, counts = ListedScores(train, budget, role), np.zeros(3, np.int64)
         # A split by time leaves out some vertices, which a model may still name.
         for pairs, scores in self._rows(number, train, budget.limit, skips_unknown=split.vertices is not None):
             listed.append(pairs, scores)
         listed.finish()
         with train.ranks.agreed():
             for keys, _ in listed.blocks():
-                counts += [np.count_nonzero(are_own_arcs(edges, keys)) for edges in (train, probe)]
-        known, hidden = (train.ranks.sum(counts) // (1 if train.directed else 2)).tolist()
+                counts[:2] += [np.count_nonzero(are_own_arcs(edges, keys)) for edges in (train, probe)]
+                counts[2] += len(keys)
+        known, hidden, total = (train.ranks.sum(counts) // (1 if train.directed else 2)).tolist()
         # A model that was given another split scores that split's probe, most of which is training edges here.
         if known > hidden and (not hidden or known + hidden <= _LIKE_SIZE * probe.edges):
             raise InputError(
@@ -84,6 +94,8 @@ class OutsideModel:
                 f"{hidden:,} of the {probe.edges:,} hidden edges. Give `evaluate` the options and the seed that "
                 "`split` was given. If they are the same, leave the training edges out of the scores"
             )
+        if split.negatives is None:
+            _refuse_pairs_chosen_by_the_probe(split, role, hidden, total - known - hidden)
         return Variant(replace(self.variant.index, formula=listed)), hidden / probe.edges
 
     def _role(self, number: int) -> str:
@@ -103,6 +115,28 @@ class OutsideModel:
                     )
             is_kept = (pairs != UNKNOWN).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
             yield pairs[is_kept].astype(VERTEX), table.columns.get("score", np.empty(0))[is_kept]
+
+
+def _refuse_pairs_chosen_by_the_probe(split: Split, role: str, hidden: int, others: int) -> None:
+    """The pairs that `split --negatives` writes include the probe. Against all other pairs, any scores for them win."""
+    train, probe = split.train, split.probe
+    if not 0 < others <= split.non_edges / 2 or hidden < _LEAST_EVIDENCE:
+        return
+    is_linked, ends = train.partition.whole(train.degrees() > 0), probe.share_of_edges()
+    kept = [is_linked[ends[:, 0]] & is_linked[ends[:, 1]]]  # by `--negatives degree`
+    if train.directed:
+        kept.append(~(train.has_edges(ends[:, ::-1]) | probe.has_edges(ends[:, ::-1])))  # by `--negatives reverse`
+    if hidden != probe.edges and hidden not in [train.ranks.sum(int(mask.sum())) for mask in kept]:
+        return
+    message = (
+        f"{role} has {hidden:,} of the {probe.edges:,} hidden edges, and only {others:,} of the {split.non_edges:,} "
+        "non-edges. If these are the pairs that `split --negatives` wrote, then being listed already gives the answer "
+        "away. Give `evaluate` the same --negatives"
+    )
+    # A model that lists its own best pairs does not find every hidden edge among so few.
+    if others <= _MOST_NEGATIVES_PER_EDGE * hidden:
+        raise InputError(message)
+    warn(train.ranks, f"{message}.")
 
 
 def _is_table(item: Any) -> bool:

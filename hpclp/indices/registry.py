@@ -82,6 +82,8 @@ def _named_apart(indices: list[Index]) -> list[Index]:
 def _expand(name: Any, graph: Graph | None, budget: Budget | None) -> list[Index]:
     if is_own_index(name) or ":" in str(name):
         return [own_index(name)]
+    if hasattr(name, "fit"):
+        raise InputError(f"{type(name).__name__} is no index. A model needs the methods fit(train) and score(pairs)")
     key = str(name).strip().lower()
     if key == AUTO:
         return [Index(AUTO, Unchosen, None, uses_weights=True)]  # type: ignore[type-abstract]

@@ -162,6 +162,8 @@ class UnknownNames:
             count = "at least " * (most > self.most) + counted(len(names), "name")
             message = f"{role} has {count} that {place} does not have: {listing(names)}"
             if not skip_unknown:
+                if graph.space.left and role in ("--vertices", "--among"):
+                    message += ". With --per-vertex, --side right swaps the sides"
                 raise InputError(f"{message}. Give --missing skip to go on without them")
             warn(graph.ranks, f"{message}. They are left out.")
 

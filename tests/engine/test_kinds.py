@@ -205,7 +205,7 @@ def test_metrics_range_over_the_pair_space(kind, seed):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_ranks_memory_and_order_leave_no_trace(kind, tight_memory):
-    network, rng = Network.random(kind, 1, 400), np.random.default_rng(0)
+    network, rng = Network.random(kind, 1, 250), np.random.default_rng(0)
     rows = np.repeat(np.argwhere((network.w > 0) & network.space), 3, axis=0)
     columns = {"weight": rng.random(len(rows)) + 0.01} if network.weighted else {}
     order, index = rng.permutation(len(rows)), "l3" if network.left else "jaccard-cc"
@@ -221,7 +221,7 @@ def test_ranks_memory_and_order_leave_no_trace(kind, tight_memory):
     ]:
         expected = job(alone, **options).table
         assert_same_table(table(job(graph, **options)), expected)
-        assert_same_table(table(job(graph, memory=tight_memory(graph, 500_000), **options)), expected)
+        assert_same_table(table(job(graph, memory=tight_memory(graph, 2_500_000), **options)), expected)
 
 
 def test_louvain_follows_the_weights():

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from mpi4py import MPI
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hpclp
@@ -123,3 +124,22 @@ def test_the_files_are_guarded_and_count_by_their_content_for_resuming(folder, m
     written(folder, "m-2.tsv", tables[1].with_columns(-pl.col("score")))
     with pytest.raises(hpclp.InputError, match="differs from this one in --scores"):
         hpclp.evaluate("karate", resume=True, **how)
+
+
+@pytest.mark.parametrize("negatives", ["degree", "reverse"])
+def test_scores_for_the_pairs_of_a_hard_test_need_that_test(negatives):
+    options = {"holdout": 0.3, "directed": negatives == "reverse"}
+    (split,) = hpclp.split("karate", negatives=negatives, comm=MPI.COMM_SELF, **options).splits()
+    noise = {"noise": np.column_stack([split.pairs, np.random.default_rng(0).permutation(len(split.pairs))])}
+    with pytest.raises(hpclp.InputError, match="the same --negatives"):
+        hpclp.evaluate("karate", index="ra", scores=noise, **options)
+    assert table(hpclp.evaluate("karate", index="ra", scores=noise, negatives=negatives, **options))["auc"][1] < 0.75
+
+
+@pytest.mark.parametrize(
+    ("graphs", "options", "warning"),
+    [(["karate"], {"negatives": "degree"}, "the same precision"), (["karate"] * 2, {}, "given more than once")],
+)
+def test_a_comparison_that_means_nothing_gets_a_warning(caplog, graphs, options, warning):
+    hpclp.evaluate(*graphs, index="ra", folds=2, comm=MPI.COMM_SELF, **options)
+    assert caplog.text.count(warning) == 1
