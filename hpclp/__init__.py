@@ -9,7 +9,7 @@ Importing this package starts nothing and loads little: each function is importe
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from hpclp.api.compiling import compile as compile

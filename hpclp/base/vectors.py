@@ -1,6 +1,6 @@
 """Steps of a kernel that take a *block* of items at once and without a branch. LLVM fits them to the machine's vectors.
 
-They read a whole block wherever it starts, so an array needs that much room after its last item.
+They read a whole block wherever it starts, so an array needs that much spare space after its last item.
 """
 
 from typing import Any

@@ -6,8 +6,8 @@ a bound under the threshold is skipped:
 
 1. A vertex. No pair scores more than the bound over all the neighbours of either end, so `search_above_threshold` drops
    such vertices from the lists before the walk. It first estimates the final threshold from a sample of the sources.
-2. The list of a hub. A source walks its other neighbours first, and then its hubs from small to large. Once the bound
-   over the remaining hubs is under the threshold, no target that has not been seen yet can reach it.
+2. The list of a hub. A source walks its other neighbours first, and then its hubs from small to large, by powers of
+   two. Once the bound over the remaining hubs is under the threshold, no target that has not been seen can reach it.
 3. A target that has been seen. Its sum is finished by a binary search in each remaining hub's list, and is dropped as
    soon as that sum plus the bound over the rest is under the threshold.
 
@@ -208,6 +208,8 @@ def _rounded_up(total: float, terms: int) -> float:
 def _upper_bound(bounds: _Bounds, total: float, largest: float, terms: int, degree: float) -> int:
     """The greatest tie key of a pair with up to `terms` common neighbours, whose terms have this total and maximum."""
     if bounds.formula and terms:
+        # A formula gives two bounds. No factor is greater than that of a target whose only neighbour is common. And no
+        # score is greater than that of a target whose neighbours are exactly these, each with the largest term.
         count = float(terms)
         through_all = call_address(bounds.formula, (largest * count, degree, count, count))
         total = min(call_address(bounds.formula, (total, degree, 1.0, 1.0)), through_all)
@@ -320,7 +322,12 @@ def _paths_worth_a_try(state: _Search, wanted: Wanted, seen: int) -> int:
 
 @inlined
 def _search_listed(state: _Search, wanted: Wanted, position: int, base: int) -> tuple[int, int]:
-    """Writes one source's candidates to `out` from `base` on. Returns their number, and that of the targets seen."""
+    """Writes one source's candidates to `out` from `base` on. Returns their number, and that of the targets seen.
+
+    The hubs before `hub` have been walked. Now and then it tries to finish without the others: it selects among the
+    targets seen so far, and is done if no unseen target could beat the last of them. Otherwise it walks one more hub.
+    A `keep` of 0 asks for all the targets that reach the threshold, and any other for that many of the best.
+    """
     hubs, out = state.hubs, state.out
     found, count = _walk_all_but_hubs(state, LISTED, position)
     threshold, keep, hub, is_cleared = wanted.threshold, wanted.keep, 0, False
@@ -408,7 +415,9 @@ def _select(
         threshold = max(threshold, tie_key(score_reached_by(targets.total, stop, keep, state.maxima)))
     # Most targets fail a plain comparison of their sum with the least sum that could reach the threshold.
     degree = degree_in_formula(paths, paths.source_degree, source)
-    sum_per_score = 1 / call_address(formula, (1.0, degree, 1.0, 1.0)) * state.bounds.hold if formula else 1.0
+    sum_per_score = 1.0
+    if formula:  # without bounds, any sum might reach it
+        sum_per_score = 1 / call_address(formula, (1.0, degree, 1.0, 1.0)) if state.bounds.hold else 0.0
     to_come = _rounded_up(hubs.total[first], count + 2) if first < count else 0.0
     lookups = hubs.paths[first] // state.costs.paths_per_lookup if first < count else 0
     size, last_kept = 0, u32(_NO_VERTEX)

@@ -152,6 +152,28 @@ def _register(name: str, term: Term, normalised: Any) -> None:
         )
 
 
+def _check_that_pruning_is_exact(formula: Callable[[Any, Any, Any, Any], Any]) -> None:
+    """The upper bounds of engine/pruning.py rely on these conditions. Without one, a search would lose links."""
+    kx, ky, common = np.meshgrid(*[np.array([1.0, 2, 3, 5, 40, 1000])] * 3)
+    is_possible = common <= np.minimum(kx, ky)
+    kx, ky, common, one = kx[is_possible], ky[is_possible], common[is_possible], np.ones(is_possible.sum())
+    factor, one_more = formula(one, kx, ky, common), np.minimum(common + 1, kx)
+    smaller_and_greater = {
+        "be `count` times a factor": (abs(formula(3 * one, kx, ky, common) - 3 * factor), 1e-12 * factor),
+        "stay the same when x and y are swapped": (formula(one, ky, kx, common), factor),
+        "never grow with a degree": (formula(one, kx, ky + 1, common), factor),
+        "never fall as `common` alone grows": (factor, formula(one, kx, ky, np.minimum(one_more, ky))),
+        "have its greatest factor at k(y) = common = 1": (factor, formula(one, kx, one, one)),
+        "never fall as count = k(y) = common grows": (
+            formula(common, kx, common, common),
+            formula(one_more, kx, one_more, one_more),
+        ),
+    }
+    for condition, (smaller, greater) in smaller_and_greater.items():
+        if not np.all(smaller <= greater * (1 + 1e-12)):
+            raise ValueError(f"the score of {formula.__name__} must {condition}, or pruning would not be exact")
+
+
 def sum_over_common_neighbours(term: Term) -> Term:
     """Registers the three forms of the index Σ term(k(z), s(z)), for arrays of degrees and strengths.
 
@@ -164,10 +186,10 @@ def sum_over_common_neighbours(term: Term) -> Term:
 def normalised_count(formula: Callable[[Any, Any, Any, Any], Any]) -> Callable[[Any, Any, Any, Any], Any]:
     """Registers the three forms of an index of `count`, k(x), k(y) and `common`, for numbers and for arrays.
 
-    `common` is the number of common neighbours, and `count` is that number as the form has it. Pruning relies on this:
-    the score is `count` times a factor that is the same for x and y swapped, never grows with a degree, and never falls
-    as `common` alone grows; and the score of (c, k, c, c) never falls as c grows.
+    `common` is the number of common neighbours. `count` is the same number in the plain form, that of the intra ones in
+    the W form, and their weighted sum in the CC form. The score must be `count` times a factor of the other three.
     """
+    _check_that_pruning_is_exact(formula)
     _register(formula.__name__, cn, kernel(formula))
     return formula
 

@@ -30,6 +30,8 @@ _TARGET = (
     "target|tgt|trg|dst|dest|destination|to|end|sink|receiver|recipient|tail|child|followee|followed|cited|prey|alter"
     "|object|right"
 )
+# Unlike `source` or `from`, which head undirected lists too, these say that the direction means something.
+_ACTOR = "sender|follower|citing|regulator"
 _ENTITY = (
     "node|vertex|vertices|id|name|label|protein|gene|symbol|interactor|user|item|author|actor|person|character|friend"
     "|partner|neighbou?r|word|term|page|paper|airport|city|entity|column|col|var|community|cluster|group|class"
@@ -161,7 +163,8 @@ class Selection:
         else:
             has_weights = width > 2 and 2 not in (*ends, others.get("time")) and _could_be_weights(sample(2, _FEW_ROWS))
         titled = tuple(titles[at] for at in ends if at < len(titles))
-        origin = Origin(weighted=has_weights, titles=titled, all_titles=tuple(titles))
+        has_arcs = any(_has(title, _ACTOR) for title in titled)
+        origin = Origin(directed=has_arcs, weighted=has_weights, titles=titled, all_titles=tuple(titles))
         return cls(ends, others, condition, spelling, replace(evidence, origin=origin))
 
     @property

@@ -13,6 +13,7 @@ from hpclp.graph.build import BYTES_PER_LISTED_EDGE
 from hpclp.graph.graph import Graph
 from hpclp.graph.kinds import reversed_arcs, union
 from hpclp.graph.pairs import PairFile
+from hpclp.graph.rows import Rows
 from hpclp.indices.index import Scorer, Variant
 from hpclp.jobs.explain import explain_links
 from hpclp.jobs.output import BYTES_PER_CELL, WRITTEN_ROWS, Emit, rows_per_piece
@@ -49,7 +50,13 @@ class LinkTable:
 
 def never_offered(graph: Graph, excluded: Graph | None) -> Graph | None:
     """The excluded pairs and, where no arc has its reverse, as in citations, the reverses of the arcs."""
-    if not graph.directed or graph.ranks.sum(int(graph.has_edges(graph.arcs()[:, ::-1]).sum())):
+
+    def has_reverse(rows: Rows) -> bool:
+        arcs = np.column_stack([rows.indices, rows.per_entry(graph.partition.own_vertices()[: rows.height])])
+        return bool(graph.ranks.sum(int(graph.has_edges(arcs).sum())))
+
+    # Most graphs show a pair of opposite arcs among their first lists, which saves looking up every arc.
+    if not graph.directed or has_reverse(graph.rows.block(0, min(graph.rows.height, 1024))) or has_reverse(graph.rows):
         return excluded
     note(graph.ranks, "No arc has its reverse, so the reverse of a known arc is not offered.")
     return reversed_arcs(graph) if excluded is None else union(excluded, reversed_arcs(graph))

@@ -19,7 +19,7 @@ _PROTOCOLS: dict[str, Row] = {
 }
 # A dense index gets all the splits up to this multiple of --dense-limit vertices. The ten eigenproblems of `spm` cost
 # about as much as 3³ of the others' inverses.
-_DENSE_LIMIT_FACTORS = {"spm": 1, "katz": 3, "act": 3, "cosplus": 3, "dicn": 3}
+_DENSE_LIMIT_FACTORS = {"spm": 1, "act": 3, "cosplus": 3, "dicn": 3}
 _NUMBERS = ("parameter", "ours", "std", "published", "difference", "leaked", "leaked_parameter", "leaked_difference")
 _ONLY_PUBLISHED = "gnn"
 # Paper 1 times Louvain on its five largest networks, without naming them.

@@ -15,7 +15,7 @@ from hpclp.results.result import Result
 
 Styles = dict[str, dict[str, Any]]
 
-SYMBOLS = {"alpha": "α", "delta": "δ", "epsilon": "ε"}
+SYMBOLS = {"alpha": "α", "delta": "δ", "epsilon": "ε", "damping": "d"}
 _NAMED_CURVES = 8
 _LOGARITHMIC = ("epsilon", "half_life")
 _MARKERS = "os^vDP"

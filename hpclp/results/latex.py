@@ -11,7 +11,7 @@ _COLUMNS_THAT_FIT = 4
 _SHRINK = r"""% With \usepackage{graphicx}, the table is scaled to the width of the text.
 \providecommand{\resizebox}[3]{#3}%
 \resizebox{\linewidth}{!}{%"""
-_SYMBOLS = {"alpha": r"$\alpha$", "delta": r"$\delta$", "epsilon": r"$\varepsilon$"}
+_SYMBOLS = {"alpha": r"$\alpha$", "delta": r"$\delta$", "epsilon": r"$\varepsilon$", "damping": "$d$"}
 _ESCAPES = str.maketrans(
     dict.fromkeys(map(chr, range(32)), " ")
     | {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}

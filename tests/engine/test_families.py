@@ -14,6 +14,7 @@ from hpclp.base.arrays import edge_keys
 from hpclp.base.bits import hashes, salt_for
 from hpclp.engine import three_hop
 from hpclp.indices.dense_family import DenseScorer, RowBlocks
+from hpclp.indices.local import normalised_count
 from support import assert_same_table, edges, hide, hub_graph, matrix, small_graph, table
 
 WALKING = ["car", "ncc", "lp", "l3"]
@@ -284,3 +285,18 @@ def test_matrices_that_do_not_fit_together_are_computed_again(tight_memory, monk
 def test_max_degree_is_refused_where_it_means_nothing(job, index):
     with pytest.raises(hpclp.InputError, match="--max-degree does not apply to"):
         job("karate", index=index, max_degree=5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "condition"),
+    [
+        (lambda count, kx, ky, common: count * common / (kx + ky), "greatest factor"),
+        (lambda count, kx, ky, common: count**2 / (kx + ky), "times a factor"),
+        (lambda count, kx, ky, common: count / kx, "swapped"),
+        (lambda count, kx, ky, common: count * (kx + ky), "never grow"),
+        (lambda count, kx, ky, common: count / (kx * ky) ** 2, "count = k"),
+    ],
+)
+def test_a_formula_that_would_be_pruned_wrongly_is_refused(formula, condition):
+    with pytest.raises(ValueError, match=condition):
+        normalised_count(formula)

@@ -256,3 +256,9 @@ def test_each_kind_can_be_generated(folder, name, kind):
     assert (graph.space.sides, graph.directed) == (((200, 200), False) if kind == "two_mode" else (None, True))
     assert graph.timed
     assert 1.8 < np.mean(list(weights(graph).values())) < 2.2
+
+
+@pytest.mark.parametrize(("titles", "has_directions"), [("citing,cited", True), ("source,target", False)])
+def test_titles_can_show_that_directions_were_dropped(folder, titles, has_directions):
+    graph = hpclp.read(folder.write("arcs.csv", f"{titles}\n1,2\n2,3\n3,4\n"))
+    assert (graph.directed, graph.origin.directed) == (False, has_directions)
