@@ -18,8 +18,8 @@ import numpy as np
 from hpclp import __version__
 from hpclp.api.call import Call
 from hpclp.base.arrays import Array, Columns
-from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.words import counted
 from hpclp.evaluation.evaluate import Journal, SplitFigures
 from hpclp.evaluation.outside import OutsideModel

@@ -10,7 +10,8 @@ import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import Array, ratio
-from hpclp.base.bits import hashes, salt_for, tie_keys
+from hpclp.base.hashing import hashes, salt_for
+from hpclp.base.ties import tie_keys
 from hpclp.community.layout import Layout
 from hpclp.community.pivot_search import PivotSearch, is_like_a_map
 from hpclp.graph.components import components, group_sizes

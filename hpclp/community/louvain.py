@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets
-from hpclp.base.bits import atomic_add, prefetch, salt_for, scramble
+from hpclp.base.bits import atomic_add, prefetch
+from hpclp.base.hashing import salt_for, scramble
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.graph.components import components, numbered
 from hpclp.graph.graph import Graph

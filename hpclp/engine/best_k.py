@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits, lowest_bit, score_below, tie_key
+from hpclp.base.bits import count_bits, lowest_bit
 from hpclp.base.jit import i64, inlined, kernel, u64
+from hpclp.base.ties import score_below, tie_key
 from hpclp.base.vectors import BLOCK, above, first_bits, raise_to
 from hpclp.engine.query import ABOVE_ZERO, NO_THRESHOLD, Candidates, Goal, Reducer
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, distinct
-from hpclp.base.bits import call_address, first_at_least, tie_key
+from hpclp.base.bits import call_address, first_at_least
 from hpclp.base.jit import address_of, i64, inlined, kernel
+from hpclp.base.ties import tie_key
 from hpclp.engine.best_k import Scored, put
 from hpclp.engine.query import Candidates, Reducer
 from hpclp.engine.walk import BATCH, Kernel, Neighbourhood, Sources, Walk, mark_ignored

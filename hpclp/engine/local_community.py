@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import call_address, lowest_bit, score_below, tie_key
+from hpclp.base.bits import call_address, lowest_bit
 from hpclp.base.jit import address_of, i64, inlined, kernel, u32, u64
+from hpclp.base.ties import score_below, tie_key
 from hpclp.base.vectors import BLOCK, above, add_run, first_bits
 from hpclp.engine.accumulator import FIRST_ROW, IGNORED, Accumulator, clear_rows, row_for
 from hpclp.engine.best_k import Scored, Targets, Wanted, key_reached_by, last_place, select

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import first_at_least, tie_key
+from hpclp.base.bits import first_at_least
 from hpclp.base.jit import i64, inlined, kernel
+from hpclp.base.ties import tie_key
 from hpclp.engine.rounds import pair_rounds
 from hpclp.engine.supersteps import exchange_labels_and_degrees, exchange_neighbour_lists
 from hpclp.engine.two_hop import INTER, INTRA, TwoHopWalk

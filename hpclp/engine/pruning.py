@@ -21,8 +21,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import bit_length, call_address, first_at_least, lowest_bit, score_below, tie_key
+from hpclp.base.bits import bit_length, call_address, first_at_least, lowest_bit
 from hpclp.base.jit import address_of, i64, inlined, kernel, u32, u64
+from hpclp.base.ties import score_below, tie_key
 from hpclp.base.vectors import BLOCK, above, first_bits
 from hpclp.engine.accumulator import Accumulator
 from hpclp.engine.best_k import Scored, Wanted, beats, is_time_to_cut, keep_best, put, score_reached_by

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits, first_at_least, tie_key
+from hpclp.base.bits import count_bits, first_at_least
 from hpclp.base.jit import i64, inlined, kernel, u64
+from hpclp.base.ties import tie_key
 from hpclp.base.vectors import LINE, above_in_line
 from hpclp.engine.query import ABOVE_ZERO, Candidates, Goal, Reducer
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, key_pairs, offsets, pair_keys, run_starts
-from hpclp.base.bits import tie_keys
+from hpclp.base.ties import tie_keys
 from hpclp.engine.best_k import best_per_source
 from hpclp.engine.query import ABOVE_ZERO, Assignment, Candidates, Goal, Reducer
 from hpclp.graph.rows import Lists, Rows

@@ -18,8 +18,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits, first_at_least, lowest_bit, prefetch, score_below, tie_key
+from hpclp.base.bits import count_bits, first_at_least, lowest_bit, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
+from hpclp.base.ties import score_below, tie_key
 from hpclp.base.vectors import BLOCK, above, first_bits
 from hpclp.engine.accumulator import FIRST_ROW, Accumulator, clear_rows, row_for
 from hpclp.engine.best_k import Scored, Targets, Wanted, is_time_to_cut, keep_best, last_place, put, select

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import models, register_model
 
 from hpclp.base.arrays import Array
-from hpclp.base.bits import hashes
+from hpclp.base.hashing import hashes
 from hpclp.base.jit import inlined, intrinsic, kernel
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import halo_of

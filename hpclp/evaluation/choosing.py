@@ -14,7 +14,7 @@ import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import VERTEX, Array, Columns, ratio
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.words import counted
 from hpclp.engine.query import Query
 from hpclp.engine.reducers import PerVertex, Top

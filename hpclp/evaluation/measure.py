@@ -9,8 +9,9 @@ import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import Array, Columns
-from hpclp.base.bits import salt_for, tie_keys
 from hpclp.base.errors import TooLargeError
+from hpclp.base.hashing import salt_for
+from hpclp.base.ties import tie_keys
 from hpclp.engine.query import ABOVE_ZERO, NO_THRESHOLD, UNNAMED, Candidates, Query, Reducer
 from hpclp.engine.rank_counts import Levels, RankCounts
 from hpclp.engine.reducers import Top

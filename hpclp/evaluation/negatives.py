@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets
-from hpclp.base.bits import hashes
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import hashes
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import values_at
 from hpclp.graph.partition import Partition

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError, listing
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.words import counted
 from hpclp.evaluation.splits import Split
 from hpclp.graph.graph import Graph

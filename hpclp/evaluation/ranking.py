@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from hpclp.base.arrays import Array, Columns, distinct, offsets, run_starts
-from hpclp.base.bits import tie_keys
+from hpclp.base.ties import tie_keys
 from hpclp.engine.rank_counts import PRIVATE_BYTES_PER_LEVEL, SHARED_BYTES_PER_LEVEL, Levels, RankCounts
 from hpclp.mpi.communicator import Ranks
 

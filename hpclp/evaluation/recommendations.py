@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, offsets, run_starts
-from hpclp.base.bits import tie_keys
+from hpclp.base.ties import tie_keys
 from hpclp.engine.best_k import best_per_source
 from hpclp.engine.query import Candidates, Goal, Query, Reducer
 from hpclp.graph.graph import Graph

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import salt_for
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import salt_for
 from hpclp.evaluation.negatives import pairs_of_ends
 from hpclp.graph.build import on_vertices_of, renumbered
 from hpclp.graph.components import spanning_forest

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hpclp.base import defaults
-from hpclp.base.bits import salt_for
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import salt_for
 from hpclp.evaluation.measure import Measuring, measure_variants
 from hpclp.evaluation.splits import Split, holdout, latest
 from hpclp.graph.graph import Graph

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets, pair_keys
-from hpclp.base.bits import hashes, salt_for, scramble
+from hpclp.base.hashing import hashes, salt_for, scramble
 from hpclp.base.jit import i64, kernel, u64
 from hpclp.graph.graph import Graph
 from hpclp.graph.kinds import merged_records, union

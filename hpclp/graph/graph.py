@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, pair_keys, run_starts
-from hpclp.base.bits import hashes
+from hpclp.base.hashing import hashes
 from hpclp.base.jit import kernel
 from hpclp.graph.halo import Halo
 from hpclp.graph.names import Names

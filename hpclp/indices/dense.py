@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hpclp.base.arrays import Array, edge_keys, ratio
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.indices.dense_family import BLOCK, RowBlocks, dense
 from hpclp.mpi.progress import Progress
 

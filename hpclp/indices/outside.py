@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, key_pairs, offsets, pair_keys, run_starts
-from hpclp.base.bits import score_below, tie_keys
 from hpclp.base.errors import InputError
 from hpclp.base.jit import kernel
+from hpclp.base.ties import score_below, tie_keys
 from hpclp.engine.query import Candidates, Query, Reducer
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import Scorer

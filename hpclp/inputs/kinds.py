@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, distinct, edge_keys, key_pairs, pair_keys
-from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.graph.names import IntegerNames, Names
 from hpclp.inputs.columns import titled_ends, words
 from hpclp.inputs.edge_table import Evidence

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets, pair_keys
-from hpclp.base.bits import hashes, salt_for, scramble
+from hpclp.base.hashing import hashes, salt_for, scramble
 from hpclp.base.jit import i64, inlined, kernel, u64
 
 HIGHEST_DEGREE = 1000

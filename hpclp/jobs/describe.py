@@ -6,7 +6,7 @@ import numpy as np
 
 from hpclp.base import defaults
 from hpclp.base.arrays import VERTEX, Columns, ratio
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.community.pivot_search import PivotSearch
 from hpclp.graph.components import components, group_sizes
 from hpclp.indices.training import Training, two_hop_paths

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from hpclp.base.arrays import Array, Columns, key_pairs
-from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.evaluation.splits import Splitter
 from hpclp.graph.graph import Graph
 from hpclp.graph.names import Names

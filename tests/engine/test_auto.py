@@ -9,7 +9,7 @@ from mpi4py import MPI
 
 import hpclp
 from hpclp.api import call
-from hpclp.base.bits import salt_for
+from hpclp.base.hashing import salt_for
 from hpclp.evaluation import choosing
 from hpclp.evaluation.splits import holdout
 from support import WORLD, assert_same_table, edges, hide, table

@@ -11,7 +11,7 @@ import hpclp
 import matrix_oracle
 import oracle
 from hpclp.base.arrays import edge_keys
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.engine import three_hop
 from hpclp.indices.dense_family import DenseScorer, RowBlocks
 from hpclp.indices.local import normalised_count

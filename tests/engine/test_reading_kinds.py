@@ -260,5 +260,5 @@ def test_each_kind_can_be_generated(folder, name, kind):
 
 @pytest.mark.parametrize(("titles", "has_directions"), [("citing,cited", True), ("source,target", False)])
 def test_titles_can_show_that_directions_were_dropped(folder, titles, has_directions):
-    graph = hpclp.read(folder.write("arcs.csv", f"{titles}\n1,2\n2,3\n3,4\n"))
+    graph = hpclp.read(folder.file(f"{titles}\n1,2\n2,3\n3,4\n"))
     assert (graph.directed, graph.origin.directed) == (False, has_directions)

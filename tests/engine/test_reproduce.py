@@ -61,16 +61,15 @@ def test_paper_1_has_the_honest_and_the_leaked_figure_beside_the_published(only_
 
 def test_paper_2_keeps_its_evaluations_and_thins_the_dense_ones(only_karate, tmp_path, caplog):
     folder = WORLD.bcast(tmp_path)
-    keywords = {"index": "ecn,katz", "repeats": 3, "dense_limit": 4, "keep": folder}
+    keywords = {"index": "ecn,act", "repeats": 3, "dense_limit": 4, "keep": folder}
     first = rows(hpclp.reproduce("paper2-table2", **keywords))
     assert [(row["quantity"], row["published"], row["splits"]) for row in first] == [
-        ("katz 0.001", 0.798, 1),
-        ("katz 0.01", 0.740, 1),
+        ("act", 0.258, 1),
         ("ecn", 0.861, 3),
     ]
     assert first[0]["note"] == "1 of the 3 splits, by --dense-limit"
     sweep = rows(hpclp.evaluate("karate", index="ecn", delta="1:8:1", holdout=0.1, repeats=3))
-    assert first[2]["ours"] == max(row["precision"] for row in sweep)
+    assert first[1]["ours"] == max(row["precision"] for row in sweep)
     assert "Your jazz has 34 vertices" in WORLD.bcast(caplog.text)
 
     saved = {file: file.stat().st_mtime_ns for file in folder.iterdir()}

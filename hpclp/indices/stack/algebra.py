@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, ratio
-from hpclp.base.bits import salt_for
+from hpclp.base.hashing import salt_for
 from hpclp.base.jit import kernel
 from hpclp.engine.vector_blocks import LANES, Adjacency, mixed, pair_dots, pair_products, random_signs
 from hpclp.graph.graph import Graph

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, key_pairs, offsets, pair_keys
-from hpclp.base.bits import hashes, salt_for
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.graph.graph import Graph
 from hpclp.graph.kinds import before, undirected, with_columns
 from hpclp.indices.stack.features import REVERSE_ARC, THREE_HOPS, sample_of

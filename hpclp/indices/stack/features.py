@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, key_pairs, pair_keys, ratio
-from hpclp.base.bits import first_at_least, hashes, salt_for
+from hpclp.base.bits import first_at_least
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.jit import kernel
 from hpclp.engine.vector_blocks import Adjacency
 from hpclp.graph.components import components

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns
-from hpclp.base.bits import hashes, salt_for
 from hpclp.base.errors import InputError, listing
+from hpclp.base.hashing import hashes, salt_for
 from hpclp.graph.attributes import Attributes
 from hpclp.graph.graph import Graph
 from hpclp.indices.stack.model import Model

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets, ratio
-from hpclp.base.bits import salt_for
+from hpclp.base.hashing import salt_for
 from hpclp.base.jit import kernel
 from hpclp.engine.best_k import best_per_source
 from hpclp.engine.query import Candidates
