@@ -58,6 +58,8 @@ _ROUNDING = 1 + 1e-9
 _NO_LANE = -1
 # The sums of this many slots stay in the cache, in whatever order the sources come.
 _CACHED_SLOTS = 2**16
+# With fewer walks for each source, as on a road map, putting the results back in order costs more than the cache saves.
+_WALKS_TO_REORDER = 256
 
 
 class _Hop(NamedTuple):
@@ -143,7 +145,7 @@ class ThreeHopWalk(Walk):
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
         walks, slots, count = self._walks(around, "last"), around.size, len(sources.slots)
         keep = min(reducer.per_source, slots)
-        if keep and slots > _CACHED_SLOTS:
+        if keep and slots > _CACHED_SLOTS and _count_walks(sources, walks).sum() > _WALKS_TO_REORDER * count:
             sources = in_cache_order(sources, around)
         seconds, bitmap = np.empty(slots + BLOCK, VERTEX), np.zeros(slots // 64 + BLOCK, np.uint64)
         sums = _Sums(np.zeros(slots), np.zeros(slots), seconds, bitmap, Targets.of_size(2 * slots + LANES))
@@ -189,11 +191,15 @@ def _hop(around: Neighbourhood, name: str) -> _Hop:
     return _Hop(around.lists[name].rows, around.lists[name].column("weight"))
 
 
+def _count_walks(sources: Sources, walks: _Walks) -> Array:
+    return sources.first_hop.sums(walks.middle.rows.sums(walks.last.rows.lengths()))
+
+
 def _wide_sources(sources: Sources, walks: _Walks) -> Array:
     """The positions of the sources that have so many walks that a lane is cheaper, if there are enough for a pass."""
     if len(walks.last.weights) or (walks.per_two and not walks.second_weight.all()):  # the block could not bound these
         return np.empty(0, np.int64)
-    counts = sources.first_hop.sums(walks.middle.rows.sums(walks.last.rows.lengths()))
+    counts = _count_walks(sources, walks)
     wide = np.flatnonzero(counts * _ENTRIES_PER_WALK > len(walks.last.rows.indices) + len(walks.first_weight))
     return wide if 2 * len(wide) >= LANES else wide[:0]
 

@@ -229,6 +229,7 @@ def test_pulling_and_pushing_give_the_same_bits(index, monkeypatch):
         [],
         three_hop._make_shortlists,
     )
+    monkeypatch.setattr(three_hop, "_CACHED_SLOTS", 0)
     monkeypatch.setattr(three_hop, "_make_shortlists", lambda *arguments: pulls.append(1) or pull(*arguments))
     for job in (
         partial(hpclp.predict, per_vertex=5),
@@ -236,8 +237,10 @@ def test_pulling_and_pushing_give_the_same_bits(index, monkeypatch):
         partial(hpclp.evaluate, per_vertex=5, holdout=0.1),
     ):
         monkeypatch.setattr(three_hop, "_ENTRIES_PER_WALK", 0)
+        monkeypatch.setattr(three_hop, "_WALKS_TO_REORDER", np.inf)
         pushed, before = table(job(graph, index=index)), len(pulls)
         monkeypatch.setattr(three_hop, "_ENTRIES_PER_WALK", 10**6)
+        monkeypatch.setattr(three_hop, "_WALKS_TO_REORDER", 0)
         assert_same_table(table(job(graph, index=index)), pushed)
         assert graph.ranks.sum(len(pulls) - before)
 
