@@ -154,4 +154,4 @@ def gather_examples(
             rows.append(ranks.gather(own.reshape(len(is_hidden), ranks.max(len(names)))))
             labels.append(ranks.gather(is_hidden))
             progress.advance(min(at_once, effort.splits - first))
-    return names, np.concatenate(rows), np.concatenate(labels)
+    return ranks.broadcast(names), np.concatenate(rows), np.concatenate(labels)
