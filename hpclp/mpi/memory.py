@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hpclp.base.errors import InputError, TooLargeError
@@ -64,7 +64,7 @@ class Budget:
             # Buffers that are already reserved would take up to two thirds of any more memory.
             enough = size_text(self.limit + (size - self.spare) * (3 if self._reservations else 1))
             raise TooLargeError(
-                f"{purpose} needs --memory {enough} per rank, and the budget is {size_text(self.limit)}"
+                f"{purpose} needs --memory {enough} per rank, and the budget is {size_text(self.limit + 1, math.floor)}"
                 + (f". {alternative}" if alternative else "")
             )
 
@@ -93,6 +93,6 @@ def memory_limit(memory: int | str | None, ranks: Ranks) -> int:
     return int(float(size[1]) * 1024 ** (_UNITS.index(size[2].upper()) + 1 if size[2] else 0))
 
 
-def size_text(size: int) -> str:
-    """A size as `--memory` takes it, rounded up."""
-    return f"{math.ceil(size / MEBIBYTE)}M" if size < 2**30 else f"{math.ceil(size / 2**30 * 10) / 10:g}G"
+def size_text(size: int, rounded: Callable[[float], int] = math.ceil) -> str:
+    """A size as `--memory` takes it. Rounded up, it is always enough."""
+    return f"{rounded(size / MEBIBYTE)}M" if size < 2**30 else f"{rounded(size / 2**30 * 10) / 10:g}G"
