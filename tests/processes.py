@@ -31,7 +31,8 @@ def gated_index(folder, splits):
 @contextlib.contextmanager
 def started(*command, ranks=None, **variables):
     """The running command, of which nothing outlives the block."""
-    words = [*(["mpirun", "-n", ranks] if ranks else []), *command]
+    # A shell makes its background jobs ignore Ctrl-C, and the command would inherit that.
+    words = ["env", "--default-signal=INT", *(["mpirun", "-n", ranks] if ranks else []), *command]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(list(map(str, words)), env=environment(**variables), text=True, **pipes) as process:
         try:

@@ -29,7 +29,8 @@ _OPEN_MPI = {
 def environment(**more):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_INHERITED)}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return inherited | _OPEN_MPI | {"PATH": path} | more
+    # Tests share the cores, so ranks must not spin while they wait.
+    return inherited | _OPEN_MPI | {"PATH": path, "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"} | more
 
 
 def run(*command, ranks=None, timeout=600, cwd=None, **variables):

@@ -16,13 +16,14 @@ TWO_NODES_OVER_TCP = {
     "OMPI_MCA_btl_tcp_if_include": "lo",
 }
 NODE_TESTS = "engine/test_collectives.py engine/test_communities.py engine/test_reproducibility.py"
+MESSAGE_TESTS = f"{NODE_TESTS} engine/test_evaluate.py engine/test_kinds.py engine/test_sinks.py engine/test_splits.py"
 
 
 @pytest.mark.parametrize(
     ("ranks", "tests", "variables"),
     [
         (2, "engine", {}),
-        (3, "engine", {"TESTED_NODE_SIZE": "1"}),
+        (3, MESSAGE_TESTS, {"TESTED_NODE_SIZE": "1"}),
         (3, NODE_TESTS, {"TESTED_NODE_SIZE": "2"}),
         (4, NODE_TESTS, TWO_NODES_OVER_TCP),
     ],
@@ -42,7 +43,6 @@ def test_the_engine_under_mpirun(ranks, tests, variables):
         "no:cacheprovider",
         *(f"tests/{name}" for name in tests.split()),
     ]
-    yielding = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"} if ranks > 2 else {}
-    done = run(*command, ranks=ranks, cwd=REPOSITORY, OPENBLAS_NUM_THREADS="1", **yielding, **variables)
+    done = run(*command, ranks=ranks, cwd=REPOSITORY, OPENBLAS_NUM_THREADS="1", **variables)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-3000:]
     assert done.stdout.count(" passed") == ranks

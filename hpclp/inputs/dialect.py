@@ -148,9 +148,10 @@ def dialect_of(head: bytes, separator: str, request: Request, starts_each_part: 
     remarks = above.decode(errors="replace").lower()
     konect = match[1] if (match := re.match(r"\W*%\s*(bip|asym)\b", remarks)) else ""
     mentions_arcs = bool(re.search(r"\bdirected\b", remarks)) or any("Directed" in row.cells[2:] for row in body)
+    titled = selection.evidence.origin
     evidence = replace(
         selection.evidence,
-        origin=replace(selection.evidence.origin, directed=mentions_arcs or konect == "asym"),
+        origin=replace(titled, directed=titled.directed or mentions_arcs or konect == "asym"),
         has_sides=konect == "bip",
         arcs="declared" if konect == "asym" else "none",
         is_file=True,
