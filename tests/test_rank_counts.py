@@ -1,10 +1,11 @@
-"""Runs the collective tests of engine/ on several ranks."""
+"""The long jobs on several ranks. They are in one file so that pytest-xdist never runs two of them at once."""
 
+import json
 import sys
 
 import pytest
 
-from support import REPOSITORY, run
+from support import REPOSITORY, hpclp_command, run
 
 TWO_NODES_OVER_TCP = {
     "MPIR_CVAR_CH4_NETMOD": "ofi",
@@ -46,3 +47,12 @@ def test_the_engine_under_mpirun(ranks, tests, variables):
     done = run(*command, ranks=ranks, cwd=REPOSITORY, OPENBLAS_NUM_THREADS="1", **variables)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-3000:]
     assert done.stdout.count(" passed") == ranks
+
+
+def test_nothing_compiles_under_mpirun_after_hpclp_compile(tmp_path):
+    program = REPOSITORY / "tests" / "late_kernels.py"
+    done = run(sys.executable, "-m", "mpi4py", program, tmp_path, ranks=2, PYTHONPATH=":".join(sys.path))
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == {"never": [], "late": {}}
+    again = hpclp_command("compile", "--json")
+    assert again.returncode == 0 and "Compiling" not in again.stderr

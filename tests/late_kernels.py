@@ -1,4 +1,4 @@
-"""After `hpclp compile`, nothing compiles. The test runs this file as a program on two ranks.
+"""A program for two ranks that lists the kernels which `hpclp compile` leaves for later jobs.
 
 Other tests fill the cache too, so it looks at the signatures that the kernels were asked for, and not at the cache.
 """
@@ -17,7 +17,7 @@ import numpy as np
 import hpclp
 from hpclp.api import compiling
 from hpclp.base import jit
-from support import WORLD, edges, hpclp_command, matrix, run
+from support import WORLD, edges, matrix
 
 
 def signatures():
@@ -68,14 +68,6 @@ def main(folder):
     late = {name: sorted(found - before[name]) for name, found in signatures().items() if found - before[name]}
     if WORLD.rank == 0:
         print(json.dumps({"never": sorted(name for name, found in before.items() if not found), "late": late}))
-
-
-def test_nothing_compiles_afterwards(tmp_path):
-    done = run(sys.executable, "-m", "mpi4py", __file__, tmp_path, ranks=2, PYTHONPATH=":".join(sys.path))
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == {"never": [], "late": {}}
-    again = hpclp_command("compile", "--json")
-    assert again.returncode == 0 and "Compiling" not in again.stderr
 
 
 if __name__ == "__main__":
