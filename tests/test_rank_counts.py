@@ -23,7 +23,7 @@ MESSAGE_TESTS = f"{NODE_TESTS} engine/test_evaluate.py engine/test_kinds.py engi
 @pytest.mark.parametrize(
     ("ranks", "tests", "variables"),
     [
-        (2, "engine", {}),
+        (2, "engine", {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "0"}),  # with a core each, yielding triples the time
         (3, MESSAGE_TESTS, {"TESTED_NODE_SIZE": "1"}),
         (3, NODE_TESTS, {"TESTED_NODE_SIZE": "2"}),
         (4, NODE_TESTS, TWO_NODES_OVER_TCP),
