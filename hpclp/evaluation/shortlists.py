@@ -49,8 +49,9 @@ class ScoredShortlist:
     def calibration(self) -> Columns:
         """For each range of scores, its pairs, the hidden edges that their scores promise, and those that there are."""
         ranges, sums = np.searchsorted(_SCORE_RANGES[1:], self._scores, "right"), np.zeros((3, len(_SCORE_RANGES)), int)
-        for row, values in zip(sums, (1, np.rint(self._scores * _UNIT).astype(int), self.is_hidden * 1), strict=True):
-            np.add.at(row, ranges, values)
+        np.add.at(sums[0], ranges, 1)
+        np.add.at(sums[1], ranges, np.rint(self._scores * _UNIT).astype(int))
+        np.add.at(sums[2], ranges[self.is_hidden], 1)
         pairs, expected, hidden = self._ranks.sum(sums)
         return {"from_score": _SCORE_RANGES, "pairs": pairs, "expected": expected / _UNIT, "hidden": hidden}
 
