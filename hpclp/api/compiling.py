@@ -131,6 +131,7 @@ def _jobs(folder: Path) -> Iterator[Job]:
     yield partial(hpclp.score, edges, pairs, index="local,lp,ppr,pa,car")
     yield partial(evaluate, index="ra", negatives="degree", top="mean")
     yield partial(hpclp.info, edges)
+    yield partial(hpclp.communities, np.column_stack([np.arange(9), np.arange(9) + 1]))  # a path is like a map
     kinds: list[dict[str, Any]] = [{"directed": True, "weight": 3, "time": 4}, {"two_mode": True, "weight": 3}]
     for kind in kinds:
         yield partial(hpclp.communities, rows, **kind)

@@ -12,8 +12,10 @@ from hpclp.base import defaults
 from hpclp.base.arrays import Array, ratio
 from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.ties import tie_keys
+from hpclp.community import map_search
 from hpclp.community.layout import Layout
-from hpclp.community.pivot_search import PivotSearch, is_like_a_map
+from hpclp.community.map_search import MapSearch
+from hpclp.community.pivot_search import PivotSearch
 from hpclp.graph.components import components, group_sizes
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import values_at
@@ -26,6 +28,8 @@ from hpclp.mpi.progress import Progress
 # A copy of the graph, with what a search keeps for each of its arcs and vertices.
 _COPIED_BYTES_PER_ARC = 16
 _COPIED_BYTES_PER_VERTEX = 320
+# Where the vertex at the end of an average edge has fewer neighbours than this, distances are long.
+_MAP_BRANCHING = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +81,8 @@ def _structural_centrality(
     chosen, turn = chosen[by_component.indices][turn < each], turn[turn < each]
 
     # Betweenness is summed in fixed point, so that neither the order of the pivots nor their batches show.
-    turns = range(int(turn.max(initial=0)) + 1)
-    unit = 2.0**62 / (count * len(turns))
-    copied = 2 * graph.edges * _COPIED_BYTES_PER_ARC + count * _COPIED_BYTES_PER_VERTEX
-    if (count <= defaults.EXACT_CENTRALITY_VERTICES or is_like_a_map(graph)) and copied < budget.spare:
-        # Sharing out the pivots takes no message at each level.
-        totals = _search(graph.replicated(), position[chosen], turn, turns[ranks.share(len(turns))], unit, budget)
-        totals = ranks.sum(totals)[graph.partition.own]
-    else:
-        totals = _search(graph, position[chosen], turn, turns, unit, budget)
+    unit = 2.0**62 / (count * (int(turn.max(initial=0)) + 1))
+    totals = search_from(graph, position[chosen], turn, unit, budget)
     distance, paths, degree = values_at(graph.partition, np.column_stack([totals, graph.degrees()]), position[own]).T
 
     sample = np.minimum(by_component.lengths(), each)[own_component]
@@ -96,15 +93,23 @@ def _structural_centrality(
     return (ratio(degree, count - 1) + (closeness + betweenness) / 2) / 2
 
 
-def _search(graph: Graph, pivots: Array, turn: Array, turns: range, unit: float, budget: Budget) -> Array:
-    """For each own vertex, its total distance to the pivots of these turns and its share of their shortest paths.
+def search_from(graph: Graph, pivots: Array, turn: Array, unit: float, budget: Budget) -> Array:
+    """Each own vertex's total distance to the pivots and, in `unit`s, its share of their shortest paths.
 
     A pivot's turn is its number among those of its component. One search advances a pivot of each component at once.
     """
-    search = PivotSearch(graph, unit, budget)
-    with Progress(graph.ranks, "centrality", len(turns)) as progress:
+    ranks, count, degrees = graph.ranks, graph.vertices, graph.rows.lengths()
+    is_like_a_map = ranks.sum(int(degrees @ degrees)) < _MAP_BRANCHING * 2 * graph.edges
+    copied = 2 * graph.edges * _COPIED_BYTES_PER_ARC
+    copied += count * (map_search.BYTES_PER_VERTEX if is_like_a_map else _COPIED_BYTES_PER_VERTEX)
+    # Sharing out the pivots takes no message at each level.
+    shares_pivots = (is_like_a_map or count <= defaults.EXACT_CENTRALITY_VERTICES) and copied < budget.spare
+    turns = range(int(turn.max(initial=0)) + 1)
+    searched, turns = (graph.replicated(), turns[ranks.share(len(turns))]) if shares_pivots else (graph, turns)
+    search = MapSearch(searched, unit) if shares_pivots and is_like_a_map else PivotSearch(searched, unit, budget)
+    with Progress(searched.ranks, "centrality", len(turns)) as progress:
         for first in turns[:: search.lanes]:
             batch = (first <= turn) & (turn < min(first + search.lanes, turns.stop))
             search.run(pivots[batch], turn[batch] - first)
             progress.advance(search.lanes)
-    return search.totals
+    return ranks.sum(search.totals)[graph.partition.own] if shares_pivots else search.totals

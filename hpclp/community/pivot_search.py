@@ -25,12 +25,9 @@ _HEADER = 2  # the words of a record before its numbers
 # The columns of a slot's state.
 _MASK, _START, _SEEN, _REACHED = range(4)
 # A lattice has more shortest paths than a float can count. Beyond this many, a vertex passes on no more.
-_MOST_PATHS = 1e280
-_ONE = u64(1)
-
-
+MOST_PATHS = 1e280
 _MOST_LANES = 64
-_LEAST_MAP_VERTICES = 2**18
+_ONE = u64(1)
 
 
 class _State(NamedTuple):
@@ -63,11 +60,6 @@ class _GhostCopies(NamedTuple):
     slot: Array
 
 
-def is_like_a_map(graph: Graph) -> bool:
-    """Whether a search may well take thousands of levels, on which the pivots share almost no work."""
-    return graph.edges < 1.5 * graph.vertices and graph.vertices > _LEAST_MAP_VERTICES
-
-
 class PivotSearch:
     def __init__(self, graph: Graph, unit: float, budget: Budget) -> None:
         self._ranks = ranks = graph.ranks
@@ -82,10 +74,7 @@ class PivotSearch:
         fixed = 36 * halo.size + 28 * owned + 16 * sent + rows.indices.nbytes + rows.indptr.nbytes
         fixed += 8 * _HEADER * (ghosts + sent)
         per_lane = 8 * ((_HEADER + 1) * owned + ghosts + sent) + 1
-        useful = _MOST_LANES
-        if is_like_a_map(graph):  # more lanes then only take memory, and save messages
-            useful //= 8 if ranks.size == 1 else 4
-        self.lanes = ranks.min(int(np.clip((budget.spare - fixed) // per_lane, 1, useful)))
+        self.lanes = ranks.min(int(np.clip((budget.spare - fixed) // per_lane, 1, _MOST_LANES)))
 
         self._ghost_words = 1 + ghosts * (_HEADER + self.lanes)
         words = np.empty(self._ghost_words + (_HEADER + 1) * self.lanes * owned, np.uint64)
@@ -198,7 +187,7 @@ def _pull(search: _State, slot: int, mask: int) -> None:
         for entry in entries:
             theirs, start = state[rows.indices[entry], _MASK], state[rows.indices[entry], _START]
             has_lane = count_bits(theirs & mask)
-            total += has_lane * min(numbers[(start + count_bits(theirs & (mask - _ONE))) * has_lane], _MOST_PATHS)
+            total += has_lane * min(numbers[(start + count_bits(theirs & (mask - _ONE))) * has_lane], MOST_PATHS)
         sums[lowest_bit(mask)] = total
         return
     count = u64(0)
@@ -213,7 +202,7 @@ def _pull(search: _State, slot: int, mask: int) -> None:
         lanes = mask & theirs
         while lanes:
             below = (lanes - _ONE) & ~lanes
-            sums[lowest_bit(lanes)] += min(numbers[start + count_bits(theirs & below)], _MOST_PATHS)
+            sums[lowest_bit(lanes)] += min(numbers[start + count_bits(theirs & below)], MOST_PATHS)
             lanes &= lanes - _ONE
 
 
@@ -297,7 +286,7 @@ def _backward(search: _State, ghosts: int, start: int, middle: int, stop: int, d
         record += u64(_HEADER)
         between = 0
         while mask:
-            dependency = min(numbers[record], _MOST_PATHS) * sums[lowest_bit(mask)]
+            dependency = min(numbers[record], MOST_PATHS) * sums[lowest_bit(mask)]
             sums[lowest_bit(mask)] = 0.0
             between += i64(depth * unit * dependency)
             numbers[record] = (own_share + dependency) / numbers[record]

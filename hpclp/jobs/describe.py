@@ -7,7 +7,7 @@ import numpy as np
 from hpclp.base import defaults
 from hpclp.base.arrays import VERTEX, Columns, ratio
 from hpclp.base.hashing import hashes, salt_for
-from hpclp.community.pivot_search import PivotSearch
+from hpclp.community.centrality import search_from
 from hpclp.graph.components import components, group_sizes
 from hpclp.indices.training import Training, two_hop_paths
 from hpclp.jobs.output import Emit, rows_per_piece
@@ -122,9 +122,6 @@ def _mean_distance(training: Training) -> float:
     if graph.vertices > EXACT_DISTANCE_VERTICES:
         sources = sources[np.argsort(hashes(sources, salt_for(training.settings.seed, "distance")))[:SAMPLED_SOURCES]]
     component = components(graph)
-    search = PivotSearch(graph, 0.0, training.budget)
-    for start in range(0, len(sources), search.lanes):
-        batch = sources[start : start + search.lanes]
-        search.run(batch, np.arange(len(batch)))
+    totals = search_from(graph, sources, np.arange(len(sources)), 0.0, training.budget)
     pairs = np.sum(np.bincount(component)[component[sources]] - 1)
-    return float(ratio(graph.ranks.sum(int(search.totals[:, 0].sum())), pairs))
+    return float(ratio(graph.ranks.sum(int(totals[:, 0].sum())), pairs))

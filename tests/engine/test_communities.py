@@ -6,7 +6,7 @@ from hypothesis import given
 import hpclp
 import oracle
 from hpclp.base import defaults
-from hpclp.community import louvain, pivot_search
+from hpclp.community import centrality, louvain
 from support import assert_same_table, data_file, data_graph, edges, matrix, seeds, small_graph, table
 
 
@@ -76,10 +76,11 @@ def test_the_wide_weights_of_a_huge_graph_change_no_community(monkeypatch):
     np.testing.assert_array_equal(louvain.louvain(graph, defaults.RHO, 0), narrow)
 
 
-def test_sharing_out_the_pivots_of_a_map_changes_no_centrality(monkeypatch):
-    graph = hpclp.read(edges(nx.convert_node_labels_to_integers(nx.hexagonal_lattice_graph(12, 14))))
+def test_searching_a_map_one_pivot_at_a_time_changes_no_centrality(monkeypatch):
+    parts = nx.hexagonal_lattice_graph(12, 14), nx.triangular_lattice_graph(9, 9), nx.star_graph(6), nx.path_graph(2)
+    graph = hpclp.read(edges(nx.disjoint_union_all(parts)))
+    one_at_a_time = table(hpclp.communities(graph, pivots=40))
     monkeypatch.setattr(defaults, "EXACT_CENTRALITY_VERTICES", 0)
-    partitioned = table(hpclp.communities(graph))
-    monkeypatch.setattr(pivot_search, "_LEAST_MAP_VERTICES", 0)
-    assert pivot_search.is_like_a_map(graph)
-    assert_same_table(table(hpclp.communities(graph)), partitioned)
+    monkeypatch.setattr(centrality, "_MAP_BRANCHING", 0)
+    graph = hpclp.read(edges(nx.disjoint_union_all(parts)))
+    assert_same_table(table(hpclp.communities(graph, pivots=40)), one_at_a_time)
