@@ -6,6 +6,7 @@ stay partitioned. The labels and the communities' volumes are tables on every no
 any community.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -14,18 +15,19 @@ import numpy as np
 from hpclp.base.arrays import VERTEX, Array, offsets
 from hpclp.base.bits import atomic_add, prefetch
 from hpclp.base.hashing import salt_for, scramble
-from hpclp.base.jit import i64, inlined, kernel, u32, u64
+from hpclp.base.jit import inlined, kernel, u32, u64
 from hpclp.graph.components import components, numbered
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import exchange_lists
 from hpclp.graph.partition import Partition
 from hpclp.graph.rows import Lists, Rows, entries_of, grouped, look_up
 
-_GROUPS = 16
+# Neighbours that move at once may undo each other's gain. Later sweeps have fewer moves, so the groups halve each time.
+_MOST_GROUPS, _FEWEST_GROUPS = 16, 4
 # Ties can make vertices swap back and forth for ever.
 _MOST_SWEEPS = 32
-# A level's sweeps end when one gains less modularity than this.
-_LEAST_SWEEP_GAIN = 1e-3
+# A level's sweeps end when one adds less than this share to the modularity.
+_LEAST_SWEEP_GAIN = 4e-3
 # Gains are summed as integers, in this many parts of a unit of weight.
 _GAIN_UNITS = 256
 # A level with fewer arcs per rank than this is not worth its barriers, so every rank works through a copy.
@@ -35,7 +37,7 @@ _MOST_NARROW_WEIGHT = 2**31 - 1
 # Fractional weights are scaled so that their total has at most this many bits.
 _FIXED_POINT_BITS = 50
 # Tables of more vertices than this are out of the cache, so their items are prefetched for a block of vertices.
-_CACHED_VERTICES = 2**16
+_CACHED_VERTICES = 2**17
 _VERTICES_AHEAD = 32
 _ENTRIES_AHEAD = 1024
 
@@ -59,7 +61,7 @@ def louvain(graph: Graph, rho: float, seed: int) -> Array:
     membership = graph.partition.own_vertices()
     quality = _modularity(level.total, level.strength, level.total)
     for depth in range(graph.vertices if graph.edges else 0):
-        label, volume = _move_locally(level, salt_for(seed, "louvain", depth))
+        label, volume = _move_locally(level, quality, salt_for(seed, "louvain", depth))
         level, cut = _aggregate(level, label, volume)
         gain = _modularity(cut, volume, level.total) - quality
         if gain > 0:  # simultaneous moves can, rarely, undo each other
@@ -98,31 +100,36 @@ def _first_level(graph: Graph) -> _Level:
     return _Level(graph.partition, lists, graph.partition.whole(strength.astype(kind)), total)
 
 
-def _move_locally(level: _Level, salt: np.uint64) -> tuple[Array, Array]:
-    """Moves vertices until that gains little. Returns the labels, numbered without gaps, and their volumes."""
+def _move_locally(level: _Level, quality: float, salt: np.uint64) -> tuple[Array, Array]:
+    """Moves vertices until that adds little to the modularity so far.
+
+    Returns the labels, numbered without gaps, and their volumes.
+    """
     ranks, own, count = level.partition.ranks, level.partition.own, level.partition.vertices
-    node, rows, weights, strength = ranks.node, level.lists.rows, level.weights(), level.strength
+    rows, weights, strength = level.lists.rows, level.weights(), level.strength
+    # Tables that fit a core's cache are faster to copy than to share, since each move would evict them from the others.
+    is_shared = count > _CACHED_VERTICES
+    node, deliver = (ranks.node, ranks.once_per_node) if is_shared else (ranks.alone.node, ranks.concatenate)
     label = node.table(count, lambda span: np.arange(span.start, span.stop, dtype=VERTEX))
     volume = node.table(count, lambda span: strength[span].copy())
     # Each rank adds up, in a table of its own, the weight from one vertex towards each community.
-    towards, touched, ahead = (
-        np.zeros(count, strength.dtype),
-        np.empty(count + 1, VERTEX),
-        np.empty(_ENTRIES_AHEAD, VERTEX),
-    )
+    towards, touched = np.zeros(count, strength.dtype), np.empty(count + 1, VERTEX)
+    ahead = np.empty(_ENTRIES_AHEAD, VERTEX)
     tables: tuple[Any, ...] = *rows, weights, strength, level.total, label, volume, towards, touched, ahead
-    ordered, moves = np.empty(rows.height, VERTEX), np.empty((rows.height, 2), VERTEX)
-    active, starts = np.full(count // 8 + 1, 255, np.uint8), np.empty(_GROUPS + 2, np.int64)
+    ordered, moves = np.empty(rows.height, VERTEX), np.empty((rows.height + 1, 2), VERTEX)
+    active = np.full(count // 8 + 1, 255, np.uint8)
     for sweep in range(_MOST_SWEEPS):
-        _group_active(active, own.start, salt ^ np.uint64(sweep), ordered, starts)
+        starts = np.zeros(max(_MOST_GROUPS >> sweep, _FEWEST_GROUPS) + 2, np.int64)
+        _group_active(own.start, active, salt ^ np.uint64(sweep), moves, ordered, starts)
         active[:], gain = 0, 0
-        for group in range(_GROUPS):
-            members = ordered[starts[group] : starts[group + 1]]
-            moved, gained = _choose_moves(members, own.start, active, moves, *tables)
-            _apply_moves(ranks.once_per_node(moves[:moved]), strength, label, volume)
+        for start, stop in itertools.pairwise(starts[:-1].tolist()):
+            moved, gained = _choose_moves(ordered[start:stop], own.start, active, moves, *tables)
+            _apply_moves(deliver(moves[:moved]), strength, label, volume)
             node.barrier()
             gain += gained
-        if ranks.sum(gain) <= _LEAST_SWEEP_GAIN * level.total / 2 * _GAIN_UNITS:
+        improvement = ranks.sum(gain) / (level.total / 2 * _GAIN_UNITS)
+        quality += improvement
+        if improvement <= _LEAST_SWEEP_GAIN * max(quality, 0):
             break
         active = ranks.bit_or(active)
     span = node.share(count)
@@ -195,19 +202,21 @@ def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, towards
 
 
 @kernel
-def _group_active(active: Array, first: int, salt: np.uint64, ordered: Array, starts: Array) -> None:
+def _group_active(first: int, active: Array, salt: np.uint64, work: Array, ordered: Array, starts: Array) -> None:
     """Sorts the rows whose vertices the bitmap marks into groups, by a hash of the vertex."""
-    for group in range(len(starts)):
-        starts[group] = 0
-    for vertex in range(first, first + len(ordered)):
-        starts[i64(scramble(vertex, salt) % u64(_GROUPS)) + 2] += active[vertex >> 3] >> (vertex & 7) & 1
+    count = u64(0)
+    for row in range(len(ordered)):
+        vertex, work[count, 0] = u64(first + row), row
+        count += u64(active[vertex >> u64(3)] >> (vertex & u64(7))) & u64(1)
+    for item in range(count):
+        work[item, 1] = scramble(first + work[item, 0], salt) & u64(len(starts) - 3)
+    for item in range(count):
+        starts[work[item, 1] + u32(2)] += 1
     for group in range(2, len(starts)):
         starts[group] += starts[group - 1]
-    for vertex in range(first, first + len(ordered)):
-        if active[vertex >> 3] >> (vertex & 7) & 1:
-            group = i64(scramble(vertex, salt) % u64(_GROUPS)) + 1
-            ordered[starts[group]] = vertex - first
-            starts[group] += 1
+    for item in range(count):
+        ordered[u64(starts[work[item, 1] + u32(1)])] = work[item, 0]
+        starts[work[item, 1] + u32(1)] += 1
 
 
 @kernel
@@ -247,9 +256,9 @@ def _choose_moves(
         best, most = home, staying
         for community in touched[:count]:
             worth, towards[community] = towards[community] - share * volume[community], 0
-            if worth >= most and (worth > most or (best != home and community < best)):
+            if worth >= most and (worth > most or community < best):
                 best, most = community, worth
-        if best != home:
+        if most > staying:
             moves[moved, 0], moves[moved, 1] = vertex, best
             moved += 1
             gained += int((most - staying) * _GAIN_UNITS)
