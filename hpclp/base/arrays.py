@@ -13,6 +13,12 @@ VERTEX = np.uint32
 MOST_VERTICES = 2**32 - 2
 
 
+def aligned_zeros(height: int, width: int) -> Array:
+    """A table of floats that starts on a line of the cache, as NumPy's own need not."""
+    cells = np.zeros(height * width + 8)
+    return cells[-cells.ctypes.data % 64 // 8 :][: height * width].reshape(height, width)
+
+
 def offsets(counts: Array) -> Array:
     """Where each run starts when runs of these lengths lie end to end; the last item is their total."""
     starts = np.zeros(len(counts) + 1, np.int64)

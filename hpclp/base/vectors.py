@@ -53,6 +53,43 @@ def add_run(_typing: Any, sums: Any, _at: Any, terms: Any, _start: Any, _factor:
     return types.none(sums, types.int64, terms, types.int64, types.float64, shape), generate
 
 
+@intrinsic
+def hash_line(_typing: Any, array: Any, _start: Any, factors: Any, _first: Any) -> Any:
+    """The bits of the sum of `array[start + i] * factors[first + i]` over a line."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        terms = builder.fmul(*(_line(context, builder, signature.args[at], *args[at : at + 2]) for at in (0, 2)))
+        for half in (4, 2, 1):
+            later = ir.VectorType(ir.IntType(32), LINE)([(lane + half) % LINE for lane in range(LINE)])
+            terms = builder.fadd(terms, builder.shuffle_vector(terms, terms, later))
+        return builder.bitcast(builder.extract_element(terms, ir.IntType(32)(0)), ir.IntType(64))
+
+    return types.uint64(array, types.int64, factors, types.int64), generate
+
+
+@intrinsic
+def lines_differ(_typing: Any, one: Any, _at: Any, other: Any, _start: Any, factors: Any, _first: Any) -> Any:
+    """Whether two lines of floats differ anywhere that the line of factors is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ours, theirs, mask = (_line(context, builder, signature.args[at], *args[at : at + 2]) for at in (0, 2, 4))
+        counts = builder.fcmp_ordered("!=", mask, mask.type(None))
+        differs = builder.bitcast(builder.and_(builder.fcmp_unordered("!=", ours, theirs), counts), ir.IntType(LINE))
+        return builder.icmp_unsigned("!=", differs, differs.type(0))
+
+    return types.boolean(one, types.int64, other, types.int64, factors, types.int64), generate
+
+
+@intrinsic
+def copy_line(_typing: Any, into: Any, _at: Any, array: Any, _start: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        line = _line(context, builder, array, args[2], args[3])
+        builder.store(line, _block_at(context, builder, into, args[0], args[1], LINE), align=1)
+        return context.get_dummy_value()
+
+    return types.none(into, types.int64, array, types.int64), generate
+
+
 @inlined
 def first_bits(count: int) -> int:
     """The mask of a block's first `count` items, or of all."""
@@ -70,6 +107,10 @@ def _comparison(array: Any, size: int) -> Any:
         return builder.zext(builder.bitcast(mask, ir.IntType(size)), ir.IntType(64))
 
     return types.uint64(array, types.int64, array.dtype), generate
+
+
+def _line(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    return builder.load(_block_at(context, builder, kind, array, start, LINE), align=1)
 
 
 def _repeated(builder: Any, value: Any, vector: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import count_bits, first_at_least
+from hpclp.base.bits import count_bits, first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u64
 from hpclp.base.ties import tie_key
 from hpclp.base.vectors import LINE, above_in_line
@@ -103,6 +103,11 @@ def _place(levels: Levels, scores: Array, counts: Array, totals: Array, work: Ar
     """Each step is a loop of its own without branches, so that many loads from the tables are under way at once."""
     level_keys, first = levels.keys, levels.first
     keys, weights, found, crowded = work[0], work[1], work[2], work[3]
+    # Other indices have pushed these tables out of the cache, and memory is many times faster when read in order.
+    for cell in range(0, len(totals) if LINE * len(scores) > len(totals) else 0, LINE):
+        prefetch(totals, cell)
+        prefetch(level_keys, cell >> 1)
+        prefetch(first, cell)
     for start in range(0, len(scores), _CHUNK):
         size, crowd = _distinct_runs(scores, counts, start, start + _CHUNK, work), u64(0)
         for item in range(size):

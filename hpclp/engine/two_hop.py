@@ -14,8 +14,18 @@ from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import LINE, add_run
 from hpclp.engine.accumulator import FIRST_ROW, IGNORED, Accumulator, clear_rows, row_for
-from hpclp.engine.query import Candidates, Reducer
-from hpclp.engine.walk import Kernel, Neighbourhood, Sources, Walk, by_larger_end, mark_ignored, targets_of
+from hpclp.engine.merging import Merger, merge
+from hpclp.engine.query import UNNAMED, Candidates, Reducer
+from hpclp.engine.walk import (
+    Kernel,
+    Neighbourhood,
+    Sources,
+    Walk,
+    by_larger_end,
+    in_degree_order,
+    mark_ignored,
+    targets_of,
+)
 from hpclp.graph.rows import Rows, entries_of, mark_row
 
 # A common neighbour is intra if it is in one community with both ends, and inter otherwise.
@@ -27,7 +37,9 @@ INTER, INTRA = 0, 1
 PACKED, LISTED, UNLISTED = range(3)
 # The reducers that take every score search large tables, so long batches make the most of each table while it is
 # cached.
-_LONGEST_BATCH = 2**17
+_LONGEST_BATCH = 2**18
+# A packed row has the degrees of the two ends before its channels.
+_DEGREES = 2
 
 
 class Channels(NamedTuple):
@@ -45,6 +57,8 @@ class Channels(NamedTuple):
     centrality: Array = np.empty(0)
     adds_weights: bool = False
     """Whether the weights of the two edges are added, and not multiplied."""
+    normalised: int = 0
+    """How many of the first channels go into formulas of the degrees. The central ones among them come last."""
 
     @classmethod
     def counting(cls, largest_degree: int) -> "Channels":
@@ -60,6 +74,7 @@ class Paths(NamedTuple):
     central: tuple[bool, ...]
     centrality: Array
     adds_weights: bool
+    normalised: int
     has_weight_per_slot: bool
     degree: Array
     label: Array
@@ -79,34 +94,67 @@ class PairSums(NamedTuple):
     target_degree: Array
     channels: Array
 
+    @property
+    def scored(self) -> range:
+        return range(len(self.channels))
 
-class _Batch(NamedTuple):
-    sources: Array
-    targets: Array
-    counts: Array
-    sums: PairSums
+
+class MergedSums(NamedTuple):
+    """Like `PairSums`, but a column stands for all the pairs that are alike in what some of the indices read."""
+
+    source_degree: Array
+    target_degree: Array
+    channels: dict[int, Array]
+    scored: range
+    """The channels of those indices."""
 
 
 @dataclass(frozen=True, eq=False)
 class TwoHopWalk(Walk):
-    """Its `scores` take `PairSums`."""
+    """Its `scores` take `PairSums` or `MergedSums`."""
 
     channels: Channels
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
-        paths, width = self.paths(around, "last"), len(self.channels.central)
-        enough = min(_LONGEST_BATCH, batch_bytes // (16 * (8 + width)) + 1)
-        size = enough + around.size
-        sums = PairSums(np.empty(size), np.empty(size), np.empty((width, size)))
-        batch = _Batch(np.empty(size, VERTEX), np.empty(size, VERTEX), np.empty(size, VERTEX), sums)
-        accumulator = Accumulator.for_slots(around.size, width)
-        latest_alike = np.zeros((2 * len(self.channels.weight), 3), VERTEX)
+        """An index that is just a sum reads no degree, and one without centralities reads few distinct values.
 
-        def walk(start: int, _threshold: int) -> tuple[int, Candidates, PairSums]:
-            stop, filled = _walk_all(sources, paths, accumulator, latest_alike, batch, enough, start)
-            candidates = Candidates(batch.sources[:filled], batch.targets[:filled], batch.counts[:filled])
-            return stop, candidates, PairSums(*(column[..., :filled] for column in sums))
+        So the pairs are merged three times over, each time by as few columns as some of the indices need.
+        """
+        paths, width, normalised = self.paths(around, "last"), len(self.channels.central), self.channels.normalised
+        plain = self.channels.central[:normalised].count(False)
+        enough = min(_LONGEST_BATCH, batch_bytes // (64 * (8 + width)) + 1)
+        groups = range(normalised, width), range(plain, normalised), range(plain)
+        columns = [
+            range(_DEGREES + normalised, _DEGREES + width),
+            range(_DEGREES + normalised),
+            range(_DEGREES + plain),
+        ]
+        sums, central, counts = (
+            Merger.by(read if scored else range(0), enough + around.size)
+            for read, scored in zip(columns, groups, strict=True)
+        )
+        mergers = sums, central if groups[1] else counts
+        sources = in_degree_order(sources) if normalised else sources
+        accumulator, ready = Accumulator.for_slots(around.size, _DEGREES + width), []
 
+        def hand_over(group: int, merger: Merger, coarser: Merger | None = None) -> None:
+            if groups[group]:
+                read, repeats = merger.take(coarser)
+                cells = dict(zip(columns[group], read, strict=True))
+                channels = {column - _DEGREES: cells[column] for column in cells if column >= _DEGREES}
+                batch = MergedSums(cells.get(0, read[0]), cells.get(1, read[0]), channels, groups[group])
+                ready.append((UNNAMED._replace(counts=repeats), batch))
+
+        def walk(start: int, _threshold: int) -> tuple[int, Candidates, MergedSums]:
+            nonlocal reached
+            if not ready:
+                reached = _walk_all(sources, paths, accumulator, mergers, enough, start)
+                hand_over(0, sums)
+                hand_over(1, central, counts)
+                hand_over(2, counts)
+            return reached if len(ready) == 1 else start, *ready.pop()
+
+        reached = 0
         return walk
 
     def pair_sums(self, pairs: Array, around: Neighbourhood) -> PairSums:
@@ -193,6 +241,7 @@ def _locate(paths: Paths, accumulator: Accumulator, way: int, target: int, term:
     width, row = u64(len(paths.central)), target
     if way == PACKED:
         row, found = row_for(accumulator, target, found)
+        return row * (width + u64(_DEGREES)) + u64(_DEGREES), found
     if way == LISTED:
         is_new = (accumulator.sums.flat[row * width] == 0) & (term != 0)
         accumulator.target[found] = target
@@ -245,50 +294,40 @@ def spread(
         side = u64(home >= 0 and paths.label[lists.indices[entry]] == home)
         cell, found = _locate(paths, accumulator, way, lists.indices[entry], terms[side, 0], found)
         add_run(
-            accumulator.sums, cell, terms, side * width, paths.weights[entry] if is_weighted else 1.0, paths.central
+            accumulator.sums,
+            cell,
+            terms,
+            side * u64(terms.shape[1]),
+            paths.weights[entry] if is_weighted else 1.0,
+            paths.central,
         )
     return found
 
 
 @kernel
 def _walk_all(
-    sources: Sources, paths: Paths, accumulator: Accumulator, latest: Array, batch: _Batch, enough: int, start: int
-) -> tuple[int, int]:
-    """Fills the batch with every candidate of the sources from `start` on. Returns the next source and the count.
-
-    Most targets are reached through one neighbour only, and many of those have the same degree. Targets with the same
-    degree and sums score alike under every index, so they leave as one column with a count. For each degree, inside
-    and outside the source's community, `latest` has the last source that had such a target, and its row and column.
-    """
-    sums, channels, out, filled = accumulator.sums, len(paths.central), batch.sums, u64(0)
+    sources: Sources, paths: Paths, accumulator: Accumulator, mergers: tuple[Merger, Merger], enough: int, start: int
+) -> int:
+    """Merges every candidate of the sources from `start` on, until there are enough. Returns the next source."""
+    rows, width, effort = accumulator.sums, _DEGREES + len(paths.central), 0
     for position in range(start, len(sources.slots)):
-        if filled >= enough:
-            return position, i64(filled)
-        source, found = sources.slots[position], u32(FIRST_ROW)
+        if max(mergers[0].filled[0], mergers[1].filled[0]) >= enough or effort >= 256 * enough:
+            return position
+        found = u32(FIRST_ROW)
         mark_ignored(sources, position, accumulator.row_of, IGNORED)
         for arc in range(sources.first_hop.indptr[position], sources.first_hop.indptr[position + 1]):
             prefetch_lists(sources, paths, arc)
             found = spread(sources, paths, accumulator, PACKED, position, arc, found)
-        source_degree = degree_in_formula(paths, paths.source_degree, source)
-        for row in range(u64(FIRST_ROW), u64(found)):
-            target = accumulator.target[row]
-            kind = u64(2 * paths.degree[target] + (shared_label(paths, source, target) >= 0))
-            target_degree = degree_in_formula(paths, paths.target_degree, target)
-            twin, is_alike = latest[kind, 1], latest[kind, 0] == position + 1
-            for channel in range(channels):
-                is_alike &= sums[row, channel] == sums[twin, channel]
-            if is_alike and (not len(paths.target_degree) or out.target_degree[latest[kind, 2]] == target_degree):
-                batch.counts[latest[kind, 2]] += 1
-                continue
-            latest[kind, 0], latest[kind, 1], latest[kind, 2] = position + 1, row, filled
-            batch.sources[filled], batch.targets[filled], batch.counts[filled] = source, target, 1
-            out.source_degree[filled], out.target_degree[filled] = source_degree, target_degree
-            for channel in range(channels):
-                out.channels[channel, filled] = sums[row, channel]
-            filled += u64(1)
+        source_degree = degree_in_formula(paths, paths.source_degree, sources.slots[position])
+        for row in range(u64(FIRST_ROW), u64(found if paths.normalised else 0)):
+            rows[row, 0] = source_degree
+            rows[row, 1] = degree_in_formula(paths, paths.target_degree, accumulator.target[row])
+        for merger in mergers:
+            merge(merger, rows, i64(FIRST_ROW), i64(found), merger.out.counts[:0])
         mark_ignored(sources, position, accumulator.row_of, 0)
-        clear_rows(accumulator, found, channels)
-    return len(sources.slots), i64(filled)
+        clear_rows(accumulator, found, width)
+        effort += found
+    return len(sources.slots)
 
 
 @kernel

@@ -16,6 +16,7 @@ from hpclp.graph.rows import Lists, Rows, entries_of, grouped, look_up, mark_row
 
 # This many candidates hide the cost of Python, and still stay in the cache.
 BATCH = 2**15
+_RUN = 2**12
 
 
 class Sources(NamedTuple):
@@ -140,9 +141,19 @@ def in_cache_order(sources: Sources, around: Neighbourhood) -> Sources:
     if "label" in around.vertices:
         labels = look_up(around.vertices["label"], sources.slots[order])
         order = order[grouped(labels, int(labels.max(initial=0)) + 1).indices]
-    first = Lists(sources.first_hop, {"weight": sources.first_weights} if len(sources.first_weights) else {}).take(
-        order
-    )
+    return _reordered(sources, order)
+
+
+def in_degree_order(sources: Sources) -> Sources:
+    """Sources of equal degree come together, but only within short runs, since neighbouring ones share their lists."""
+    degrees = sources.first_hop.lengths()
+    order = grouped(degrees, int(degrees.max(initial=0)) + 1).indices
+    return _reordered(sources, order[grouped(order // _RUN, len(order) // _RUN + 1).indices])
+
+
+def _reordered(sources: Sources, order: Array) -> Sources:
+    weights = {"weight": sources.first_weights} if len(sources.first_weights) else {}
+    first = Lists(sources.first_hop, weights).take(order)
     linked = first.rows if sources.linked is sources.first_hop else sources.linked.take(order)
     slots, first_target, excluded = sources.slots[order], sources.first_target[order], sources.excluded.take(order)
     return Sources(slots, first.rows, first.column("weight"), first_target, linked, excluded)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, distinct
 from hpclp.engine.query import Query
-from hpclp.engine.two_hop import Channels, PairSums, TwoHopWalk
+from hpclp.engine.two_hop import Channels, MergedSums, PairSums, TwoHopWalk
 from hpclp.graph.halo import private_halo, values_at
 from hpclp.graph.rows import Lists
 from hpclp.indices.index import index_of
@@ -48,7 +48,7 @@ class EdgeTermScorer(TwoHopScorer):
         return self.training.count_triangles(distinct(private_halo(graph.partition, *named).sends.sent))
 
 
-def _scores(position: int, sums: PairSums) -> Iterator[tuple[int, Array]]:
+def _scores(position: int, sums: PairSums | MergedSums) -> Iterator[tuple[int, Array]]:
     yield position, sums.channels[0]
 
 

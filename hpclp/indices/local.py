@@ -19,7 +19,7 @@ import numpy as np
 from hpclp.base.arrays import Array, Columns
 from hpclp.base.jit import kernel
 from hpclp.engine.query import Query, Reducer
-from hpclp.engine.two_hop import Channels, PairSums, TwoHopWalk
+from hpclp.engine.two_hop import Channels, MergedSums, PairSums, TwoHopWalk
 from hpclp.graph.graph import Graph
 from hpclp.indices.index import INDICES, Index, Variant
 from hpclp.indices.training import Training, largest_degree
@@ -87,12 +87,13 @@ class LocalScorer(TwoHopScorer):
             groups.setdefault(group, []).append(position)
         for (motif, _), served in groups.items():
             own = {position: _channel_of(self.variants[position]) for position in served}
-            needs_count = any(self.formula_at(position) for position in served)
-            channels = list(dict.fromkeys([_Channel(cn)] * needs_count + list(own.values())))
+            divided = [own[position] for position in served if self.formula_at(position)]
+            first = sorted(dict.fromkeys([_Channel(cn), *divided] if divided else []), key=lambda each: each.central)
+            channels = list(dict.fromkeys([*first, *own.values()]))
             outputs = [(position, channels.index(own[position]), self.formula_at(position)) for position in served]
-            yield served, self._walk(motif, channels, partial(_scores, outputs))
+            yield served, self._walk(motif, channels, len(first), partial(_scores, outputs))
 
-    def _walk(self, motif: str, channels: list[_Channel], scores: Any) -> TwoHopWalk:
+    def _walk(self, motif: str, channels: list[_Channel], normalised: int, scores: Any) -> TwoHopWalk:
         training, limit = self.training, self.training.settings.max_degree
         graph = training.drop_directions() if motif == "any" else training.graph
         first, last, back = {
@@ -124,9 +125,8 @@ class LocalScorer(TwoHopScorer):
         factor = np.array([[channel.inter for channel in channels], [channel.intra for channel in channels]])
         centrality = training.find_leaders().centrality if any(central) else np.empty(0)
         lists = {"first": first, "last": self.without_hubs(last, vertices["degree"]), "back": back}
-        return TwoHopWalk(
-            training.graph, lists, vertices, scores, Channels(terms(degrees, degrees), factor, central, centrality)
-        )
+        added = Channels(terms(degrees, degrees), factor, central, centrality, normalised=normalised)
+        return TwoHopWalk(training.graph, lists, vertices, scores, added)
 
 
 def _channel_of(variant: Variant) -> _Channel:
@@ -136,8 +136,10 @@ def _channel_of(variant: Variant) -> _Channel:
     return _Channel(term, inter=0.0 if form == "w" else 1.0)
 
 
-def _scores(outputs: list[tuple[int, int, Any]], sums: PairSums) -> Iterator[tuple[int, Array]]:
+def _scores(outputs: list[tuple[int, int, Any]], sums: PairSums | MergedSums) -> Iterator[tuple[int, Array]]:
     for position, channel, normalised in outputs:
+        if channel not in sums.scored:
+            continue
         total = sums.channels[channel]
         if normalised is not None:
             total = normalised.py_func(total, sums.source_degree, sums.target_degree, sums.channels[0])
