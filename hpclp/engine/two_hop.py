@@ -145,6 +145,8 @@ class TwoHopWalk(Walk):
                 batch = MergedSums(cells.get(0, read[0]), cells.get(1, read[0]), channels, groups[group])
                 ready.append((UNNAMED._replace(counts=repeats), batch))
 
+        reached = 0
+
         def walk(start: int, _threshold: int) -> tuple[int, Candidates, MergedSums]:
             nonlocal reached
             if not ready:
@@ -154,7 +156,6 @@ class TwoHopWalk(Walk):
                 hand_over(2, counts)
             return reached if len(ready) == 1 else start, *ready.pop()
 
-        reached = 0
         return walk
 
     def pair_sums(self, pairs: Array, around: Neighbourhood) -> PairSums:
