@@ -22,6 +22,7 @@ from hpclp.graph.kinds import merged_records, reweighted, with_columns
 from hpclp.graph.rows import Lists, Rows, look_up
 from hpclp.indices.index import INDICES, Index, Scorer, scorers_for, variants_of
 from hpclp.indices.stack.algebra import Diffusion, ExactWalks, Spectrum, TwoModeSpectrum
+from hpclp.indices.stack.neighbours import Resemblance
 from hpclp.indices.stack.similarity import NeighbourSimilarity, Similarity
 from hpclp.indices.three_hop import ThreeHopScorer, WalkFormula
 from hpclp.indices.training import Training
@@ -39,7 +40,7 @@ _DAMPING = 0.85
 _SAMPLED_ENTRIES = 2**16
 # Trees can hardly add two features, so this much of the reconstruction is added to a three-hop sum for them.
 _RECONSTRUCTION_WEIGHT = 0.3
-_MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 400
+_MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 500
 _BATCH, _BYTES_PER_PAIR = 2**14, 2000
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -84,6 +85,7 @@ class Features:
             self._vertex_names = list(per_vertex)
             self._per_vertex = graph.partition.whole(np.stack(list(map(_single, per_vertex.values())), axis=1))
             self._walks = ExactWalks(bare, walk_steps) if walk_steps else None
+            self._resemblance = Resemblance(bare) if walk_steps else None
 
     def in_batches(self, pairs: Array) -> Iterator[Columns]:
         """A column per feature for this rank's (m, 2) array of pairs. Those that only a small graph has come last.
@@ -104,6 +106,9 @@ class Features:
                 if self._walks:
                     last["three hops per pa"] = ratio(last[FIRST_COSTLY] - first.get("cn", 0), first["pa"])
                     last |= self._walks.between(block)
+                if self._resemblance:
+                    for title, end, other in self._ends(block):
+                        last |= _titled(title, self._resemblance.to_neighbours(end, other))
             # A walk has a cost for each call, while the rest goes best in batches that fit the cache.
             for span in (slice(at, at + held) for at in range(0, max(len(block), 1), held)):
                 with graph.ranks.phase("algebra"):
@@ -131,17 +136,21 @@ class Features:
             columns["graph filter"] = columns["three hops per right end"] + _RECONSTRUCTION_WEIGHT * rebuilt
         return columns
 
-    def _of_ends(self, pairs: Array) -> Columns:
+    def _ends(self, pairs: Array) -> Iterator[tuple[str, Array, Array]]:
+        """For each of the two ends, its title, its vertices and those of the other."""
         space, ends = self.training.graph.space, pairs.T.copy()
         titles = ("source", "target") if space.directed else ("left end", "right end")
         if space.is_unordered:
             degrees = self._per_vertex[ends, 0]
             titles, ends = ("smaller end", "larger end"), np.where(degrees[0] > degrees[1], ends[::-1], ends)
-        columns = {f"same {name}": groups.are_same(*ends) for name, groups in self._groups.items()}
-        for title, end, other in zip(titles, ends, ends[::-1], strict=True):
+        return zip(titles, ends, ends[::-1], strict=True)
+
+    def _of_ends(self, pairs: Array) -> Columns:
+        columns = {f"same {name}": groups.are_same(*pairs.T.copy()) for name, groups in self._groups.items()}
+        for title, end, other in self._ends(pairs):
             values = np.empty((len(self._vertex_names), len(end)), np.float32)
             _take_columns(self._per_vertex, end, values)
-            columns |= {f"{title}: {name}": row for name, row in zip(self._vertex_names, values, strict=True)}
+            columns |= _titled(title, dict(zip(self._vertex_names, values, strict=True)))
             for name, groups in self._groups.items():
                 columns[f"{title}: share in other's {name}"] = groups.shares(end, other)
         return columns
@@ -280,6 +289,10 @@ def _scores(indices: list[_Indices], pairs: Array) -> Columns:
             name = variant.index.name + "".join(f" at {value:g}" for value in variant.arguments)
             columns[title.format(name, motif=variant.get("motif"))] = _single(scores)
     return columns
+
+
+def _titled(title: str, columns: Columns) -> Columns:
+    return {f"{title}: {name}": values for name, values in columns.items()}
 
 
 def _single(values: Array) -> Array:

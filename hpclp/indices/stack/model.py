@@ -1,7 +1,7 @@
 """Learns from splits inside the training graph how likely a pair is to be a hidden edge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from hpclp.base.arrays import Array, Columns, ratio
 from hpclp.graph.graph import Graph
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
 from hpclp.indices.stack.features import FIRST_COSTLY, Features
+from hpclp.indices.stack.networks import Networks
 from hpclp.indices.stack.similarity import Similarity
 from hpclp.indices.stack.trees import LEAVES, Trees, boost
 from hpclp.indices.training import Training
@@ -21,11 +22,14 @@ _HIDDEN_EXAMPLES = 30_000
 # With few vertices, many trees learn to recognise each one, which spoils the top of the ranking.
 _LEAST_TREES, _MOST_TREES, _VERTICES_PER_TREE = 100, 300, 2
 _LEARNING_RATE = 0.05
-# A large graph has many candidates to score, and examples from so many vertices that larger steps do no harm.
-_LARGE_VERTICES, _LARGE_EXAMPLES, _LARGE_TREES, _LARGE_LEARNING_RATE = 10_000, 20_000, 80, 0.18
+_NETWORKS, _SHARE_OF_TREES = 8, 1 / 3
+# A large graph has many candidates to score, and examples from so many vertices that a few networks will do.
+_LARGE_VERTICES, _LARGE_EXAMPLES, _LARGE_NETWORKS = 10_000, 20_000, 2
 # Exact walks from every vertex read every arc once a step.
 _WALK_WORK = 6 * 10**9
 _LEAST_STEPS, _MOST_STEPS = 6, 24
+_LARGEST_LOG_ODDS = 100
+_EXAMPLES_FOR_SHARES = 2048
 
 
 class Effort(NamedTuple):
@@ -36,8 +40,8 @@ class Effort(NamedTuple):
     """The hidden edges that each split gives as examples."""
     walk_steps: int
     """0 if exact walks would take too long."""
+    networks: int
     trees: int
-    learning_rate: float
 
     @classmethod
     def for_graph(cls, graph: Graph) -> "Effort":
@@ -46,35 +50,46 @@ class Effort(NamedTuple):
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
         trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
         if splits == 1 and graph.vertices > _LARGE_VERTICES:
-            return cls(splits, min(positives, _LARGE_EXAMPLES), 0, _LARGE_TREES, _LARGE_LEARNING_RATE)
-        return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, trees, _LEARNING_RATE)
+            return cls(splits, min(positives, _LARGE_EXAMPLES), 0, _LARGE_NETWORKS, 0)
+        return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, _NETWORKS, trees)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     names: list[str]
-    """Of the features, in the order in which the trees number them."""
-    gains: Array
-    """For each feature, its share of what the trees gained."""
+    """Of the features, in the order in which the networks and trees number them."""
+    shares: Array
+    """For each feature, its share of the sizes of all effects among the examples."""
     rates: Rates
     walk_steps: int
+    networks: Networks
     trees: Trees
+    """If there are any, they have a share in the log-odds."""
 
     def probabilities(self, features: Columns) -> Array:
-        odds = np.exp(np.minimum(self.trees.log_odds(self._matrix(features)), 100)) * self.rates.prior_odds(features)
+        matrix = self._matrix(features)
+        log_odds = self.networks.log_odds(matrix)
+        if len(self.trees.value):
+            of_trees = self.trees.log_odds(matrix) + np.log(self.rates.prior_odds(features))
+            log_odds += _SHARE_OF_TREES * (of_trees - log_odds)
+        odds = np.exp(np.clip(log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
         return odds / (1 + odds)
 
     def effects(self, features: Columns) -> Array:
         """What each feature adds to the log-odds, with a row per feature and a column per pair."""
-        effects, terms = self.trees.effects(self._matrix(features)), self.rates.terms(features)
-        total = sum(terms.values())
-        for name, term in terms.items():  # the correction for the sample is shared among the features that make it
-            effects[self.names.index(name)] += np.log1p(total / self.rates.uniform) * ratio(term, total)
+        matrix = self._matrix(features)
+        effects = self.networks.effects(matrix)
+        if len(self.trees.value):
+            of_trees, terms = self.trees.effects(matrix), self.rates.terms(features)
+            total = sum(terms.values())
+            for name, term in terms.items():  # the correction for the sample is shared among the features that make it
+                of_trees[self.names.index(name)] += np.log1p(total / self.rates.uniform) * ratio(term, total)
+            effects += _SHARE_OF_TREES * (of_trees - effects)
         return effects
 
     def importances(self) -> Columns:
-        order = np.argsort(-self.gains, kind="stable")
-        return {"feature": np.array(self.names, object)[order], "importance": self.gains[order]}
+        order = np.argsort(-self.shares, kind="stable")
+        return {"feature": np.array(self.names, object)[order], "importance": self.shares[order]}
 
     def tables(self) -> dict[str, Columns]:
         """All of it as plain arrays, for a file."""
@@ -82,8 +97,9 @@ class Model:
         constants = {"hidden_rate": self.rates.hidden, "uniform_rate": self.rates.uniform, "steps": self.walk_steps}
         return {
             "constants": {name: np.array([value]) for name, value in constants.items()},
-            "features": {"name": np.array(self.names, object), "importance": self.gains, "rate": np.array(rates)},
+            "features": {"name": np.array(self.names, object), "importance": self.shares, "rate": np.array(rates)},
             "trees": {name: values.reshape(-1) for name, values in self.trees._asdict().items()},
+            **self.networks.tables(),
         }
 
     @classmethod
@@ -98,7 +114,14 @@ class Model:
             raise ValueError("a test leads out of its tree")
         by_feature = {name: rate for name, rate in zip(names, features["rate"].tolist(), strict=True) if rate}
         rates = Rates(float(constants["hidden_rate"]), float(constants["uniform_rate"]), by_feature)
-        return cls(names, features["importance"], rates, int(constants["steps"]), trees)
+        return cls(
+            names,
+            features["importance"],
+            rates,
+            int(constants["steps"]),
+            Networks.from_tables(tables, len(names)),
+            trees,
+        )
 
     def _matrix(self, features: Columns) -> Array:
         return np.stack([features[name] for name in self.names])
@@ -109,25 +132,37 @@ def learn(
 ) -> list[Model]:
     """The model, and `for_any_size` a second one without exact walks if the first has them. Collective.
 
-    Rank 0 fits the trees, on examples whose order does not depend on the ranks.
+    Rank 0 fits it, on examples whose order does not depend on the ranks.
     """
-    ranks, effort = training.graph.ranks, Effort.for_graph(training.graph)
+    ranks, effort, seed = training.graph.ranks, Effort.for_graph(training.graph), training.settings.seed
     rates = Rates.for_graph(training.graph, effort.positives, similarity)
     names, features, is_hidden = gather_examples(training, effort, rates, similarity, side_by_side)
     widths = {effort.walk_steps: len(names)}
     if for_any_size and effort.walk_steps:
         widths[0] = names.index(FIRST_COSTLY)
     with ranks.phase("learn"):
-        models = []
-        for steps, width in widths.items() if ranks.is_root else ():
-            # A graph of a few edges may give nothing to tell apart. The rates alone then rank its pairs.
-            trees, gains = Trees.zeros(0), np.zeros(width)
-            if 0 < is_hidden.sum() < len(is_hidden):
-                rows = np.ascontiguousarray(features[:, :width])
-                booster = boost(rows, is_hidden, effort.trees, effort.learning_rate, training.settings.seed)
-                trees, gains = Trees.of(booster), booster.feature_importance("gain")
-            models.append(Model(names[:width], ratio(gains, gains.sum()), rates, steps, trees))
+        models = [
+            _fitted(names[:width], features[:, :width], is_hidden, rates, effort._replace(walk_steps=steps), seed)
+            for steps, width in (widths.items() if ranks.is_root else ())
+        ]
         return ranks.broadcast(models)
+
+
+def _fitted(names: list[str], examples: Array, is_hidden: Array, rates: Rates, effort: Effort, seed: int) -> Model:
+    if not 0 < is_hidden.sum() < len(is_hidden):
+        # A graph of a few edges may give nothing to tell apart. All its pairs then score alike.
+        networks = Networks.constant(len(names), -np.log(FOLDS))
+        return Model(names, np.zeros(len(names)), rates, effort.walk_steps, networks, Trees.zeros(0))
+    columns, trees = dict(zip(names, examples.T, strict=True)), Trees.zeros(0)
+    if effort.trees:
+        trees = Trees.of(boost(np.ascontiguousarray(examples), is_hidden, effort.trees, _LEARNING_RATE, seed))
+    networks = Networks.fit(examples, is_hidden, np.log(rates.prior_odds(columns)), effort.networks, seed)
+    model, step = (
+        Model(names, np.empty(0), rates, effort.walk_steps, networks, trees),
+        len(examples) // _EXAMPLES_FOR_SHARES + 1,
+    )
+    sizes = np.abs(model.effects({name: values[::step] for name, values in columns.items()})).sum(axis=1)
+    return replace(model, shares=ratio(sizes, sizes.sum()))
 
 
 def gather_examples(

@@ -118,7 +118,7 @@ def fit_models(training: Training) -> list[Model]:
 def _prepared(training: Training) -> tuple[Training, Similarity | None]:
     graph, settings, attributes = in_own_units(training.graph), training.settings, training.settings.attributes
     with graph.ranks.phase("learn"), graph.ranks.agreed():
-        if graph.ranks.is_root and settings.model is None:
+        if graph.ranks.is_root and settings.model is None and Effort.for_graph(graph).trees:
             load_lightgbm()  # so that its lack shows before any work
     with graph.ranks.phase("algebra"):
         similarity = Similarity(graph, attributes, settings.seed, training.budget) if attributes else None
