@@ -20,14 +20,16 @@ _LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.005, 50, 0.05
 # Noise on the inputs keeps a network from recognising single vertices by their exact features.
 _NOISE, _NOISE_ROWS = 0.25, 4096
 _SAMPLE = 8192
-# The scale of a feature turns logarithmic at the size that this share of its values other than 0 exceed.
-_ABOVE_UNIT = 0.2
+# A feature gives two inputs, each linear up to a unit and logarithmic beyond. Of its values other than 0, these shares
+# exceed the units. The large unit serves the top of a ranking, and the small one its bottom.
+_ABOVE_UNITS = (0.2, 0.9)
+_LEAST_UNIT, _LEAST_SPREAD = 1e-20, 1e-6
 _PAIRS_AT_ONCE = 64
 _BITS_OF_ONE, _PER_OCTAVE = np.float32(1).view(np.int32), np.float32(2.0**-23)
 
 
 class Scales(NamedTuple):
-    """For each feature, what brings it to a mean of 0 and a variance of 1, on a scale that turns logarithmic."""
+    """For each input, what makes it from its feature, with a mean of 0 and a variance of 1."""
 
     per_unit: Array
     centre: Array
@@ -39,19 +41,19 @@ class Scales(NamedTuple):
     @classmethod
     def of(cls, examples: Array) -> "Scales":
         sample = np.ascontiguousarray(examples[:: len(examples) // _SAMPLE + 1].T)
-        sizes, (zeros, ones) = np.sort(np.nan_to_num(np.abs(sample))), np.float32([[0], [1]]).repeat(len(sample), 1)
-        units = sizes[np.arange(len(sizes)), -1 - (np.count_nonzero(sizes, axis=1) * _ABOVE_UNIT).astype(int)]
-        per_unit = 1 / np.where(units > 1e-20, units, 1)
-        bounds = (np.nan_to_num(extreme.reduce(examples)) for extreme in (np.fmin, np.fmax))
-        unscaled = cls(per_unit, zeros, ones, *bounds)
-        logs = np.ma.array(unscaled.inputs(sample)[:-1], np.float64, mask=np.isnan(sample))
+        sizes = np.sort(np.nan_to_num(np.abs(sample)))
+        places = -1 - np.outer(_ABOVE_UNITS, np.count_nonzero(sizes, axis=1)).astype(int)
+        units, copies = sizes[np.arange(len(sizes)), places].reshape(-1), len(_ABOVE_UNITS)
+        bounds = (np.tile(np.nan_to_num(extreme.reduce(examples)), copies) for extreme in (np.fmin, np.fmax))
+        unscaled = cls(1 / np.where(units > _LEAST_UNIT, units, 1), np.zeros_like(units), np.ones_like(units), *bounds)
+        logs = np.ma.array(unscaled.inputs(sample)[:-1], np.float64, mask=np.tile(np.isnan(sample), (copies, 1)))
         centre, spread = logs.mean(axis=1).filled(0), logs.std(axis=1).filled(0)
-        per_spread = ratio(spread > 1e-6, spread)
+        per_spread = ratio(spread > _LEAST_SPREAD, spread)
         return unscaled._replace(centre=centre.astype(np.float32), per_spread=per_spread.astype(np.float32))
 
     def inputs(self, features: Array) -> Array:
         """`features` has a row per feature and a column per pair. The result has a last row of ones."""
-        inputs = np.ones((len(features) + 1, features.shape[1]), np.float32)
+        inputs = np.ones((len(self.centre) + 1, features.shape[1]), np.float32)
         _standardise_all(self, np.ascontiguousarray(features), inputs)
         return inputs
 
@@ -65,7 +67,8 @@ class Networks(NamedTuple):
     @classmethod
     def fit(cls, examples: Array, is_hidden: Array, log_priors: Array, count: int, seed: int) -> "Networks":
         """Of the log-odds among all pairs, which exceed those among the examples by `log_priors`."""
-        scales, inputs = Scales.of(examples), np.empty((len(examples), examples.shape[1] + 1), np.float32)
+        scales = Scales.of(examples)
+        inputs = np.empty((len(examples), len(scales.centre) + 1), np.float32)
         for start in range(0, len(examples), _SAMPLE):
             inputs[start : start + _SAMPLE] = scales.inputs(examples[start : start + _SAMPLE].T).T
         intercept = float(log_priors.mean() + np.log((is_hidden.sum() + 1) / ((~is_hidden).sum() + 1)))
@@ -75,8 +78,9 @@ class Networks(NamedTuple):
 
     @classmethod
     def constant(cls, features: int, log_odds: float) -> "Networks":
-        scales = Scales(*np.zeros((len(Scales._fields), features), np.float32))
-        return cls(scales, np.zeros((1, features + LANES + 2, LANES), np.float32), log_odds)
+        inputs = len(_ABOVE_UNITS) * features
+        scales = Scales(*np.zeros((len(Scales._fields), inputs), np.float32))
+        return cls(scales, np.zeros((1, inputs + LANES + 2, LANES), np.float32), log_odds)
 
     def tables(self) -> dict[str, Columns]:
         """All of it as plain arrays, for a file."""
@@ -89,15 +93,16 @@ class Networks(NamedTuple):
     @classmethod
     def from_tables(cls, tables: Mapping[str, Columns], features: int) -> "Networks":
         """Raises KeyError, IndexError or ValueError if they do not suit so many features."""
-        scales = Scales(*(np.array(tables["scales"][name], np.float32).reshape(features) for name in Scales._fields))
-        weights = np.array(tables["networks"]["weight"], np.float32).reshape(-1, features + LANES + 2, LANES)
+        inputs = len(_ABOVE_UNITS) * features
+        scales = Scales(*(np.array(tables["scales"][name], np.float32).reshape(inputs) for name in Scales._fields))
+        weights = np.array(tables["networks"]["weight"], np.float32).reshape(-1, inputs + LANES + 2, LANES)
         if not len(weights):
             raise ValueError("there is no network")
         return cls(scales, weights, float(tables["intercept"]["log_odds"][0]))
 
     def log_odds(self, features: Array) -> Array:
         """`features` has a row per feature and a column per pair."""
-        sums, inputs = np.zeros(features.shape[1]), np.ones((len(features) + 1, _PAIRS_AT_ONCE), np.float32)
+        sums, inputs = np.zeros(features.shape[1]), np.ones((len(self.scales.centre) + 1, _PAIRS_AT_ONCE), np.float32)
         first, second, total = np.split(empty_block(3 * _PAIRS_AT_ONCE, np.float32), 3)
         weights = empty_block(self.weights.size // LANES, np.float32).reshape(self.weights.shape)
         weights[:] = self.weights
@@ -114,7 +119,8 @@ class Networks(NamedTuple):
             for start in range(0, len(inputs), LANES):
                 block = first_weights[start : start + LANES].T.copy()
                 slopes[:, start : start + LANES] += _product(first_slopes, block)
-        return np.asarray(slopes.T[: len(features)] * inputs[:-1] / len(self.weights))
+        effects = slopes.T[: len(inputs) - 1] * inputs[:-1] / len(self.weights)
+        return np.asarray(effects.reshape(len(_ABOVE_UNITS), *features.shape).sum(axis=0))
 
 
 def _trained(inputs: Array, labels: Array, offsets: Array, rng: np.random.Generator) -> Array:
@@ -196,10 +202,10 @@ def _multiply(matrix: Array, block: Array, rectified: bool, product: Array) -> N
 @inlined
 def _standardise(scales: Scales, features: Array, start: int, inputs: Array) -> None:
     """For the pairs from `start` on. The bits of a float rise nearly as its logarithm, and cost nothing to take."""
-    for feature in range(len(features)):
-        values, row = features[feature][start : start + inputs.shape[1]], inputs[feature]
-        least, greatest, per_unit = scales.least[feature], scales.greatest[feature], scales.per_unit[feature]
-        centre, per_spread = scales.centre[feature], scales.per_spread[feature]
+    for at in range(len(scales.centre)):
+        values, row = features[at % len(features)][start : start + inputs.shape[1]], inputs[at]
+        least, greatest, per_unit = scales.least[at], scales.greatest[at], scales.per_unit[at]
+        centre, per_spread = scales.centre[at], scales.per_spread[at]
         for pair in range(len(values)):
             value = values[pair] if values[pair] > least else least
             value = value if value < greatest else greatest
