@@ -16,11 +16,12 @@ from hpclp.graph.rows import grouped
 
 _RANKS = (2, 4, 8, 16, 32)
 # The spectrum of a large graph says little of single pairs, so it may be rougher.
-_ITERATIONS, _LARGE_ITERATIONS, _LARGE_VERTICES, _TWO_MODE_ITERATIONS = 10, 3, 50_000, 5
+_ITERATIONS_FROM_VERTICES, _TWO_MODE_ITERATIONS = {0: 25, 10_000: 10, 50_000: 3}, 5
 # Directions this much weaker than the first, in their squares, are rounding noise.
 _WEAKEST = 1e-7
 _ROWS_AT_ONCE = 2048
 _SKETCH_STEPS = (3, 8, 20)
+SKETCH_SUFFIXES = tuple(f"over {steps} steps" for steps in _SKETCH_STEPS)
 _WALK_LENGTHS = (3, 4, 5)
 _DAMPINGS = (0.5, 0.85, 0.99)
 _WALK_NAMES = [f"walk of {length}" for length in _WALK_LENGTHS] + [f"personalised pagerank {d}" for d in _DAMPINGS]
@@ -31,7 +32,7 @@ class Spectrum:
 
     def __init__(self, graph: Graph, adjacency: Adjacency, seed: int) -> None:
         start = [random_signs(graph, salt_for(seed, "spectrum"))]
-        iterations = _ITERATIONS if graph.vertices < _LARGE_VERTICES else _LARGE_ITERATIONS
+        iterations = min(count for least, count in _ITERATIONS_FROM_VERTICES.items() if graph.vertices >= least)
         values, (vectors,) = _leading_eigenpairs(graph, adjacency.times, start, iterations)
         squares = values**2
         self._filters = {f"adjacency of rank {rank}": values * (np.arange(LANES) < rank) for rank in _RANKS}

@@ -20,7 +20,7 @@ FOLDS = 10
 # Inner splits by time start at up to this share of the edges before the last tenth.
 _EARLIEST_CUT = 0.4
 # Draws of non-edges for each hidden edge among the examples.
-_UNIFORM_DRAWS, _DRAWS = 2, {"pa": 2, "ra": 4, THREE_HOPS: 4, REVERSE_ARC: 1, LISTED: 2}
+_UNIFORM_DRAWS, _DRAWS = 2, {"pa": 2, "ra": 10, THREE_HOPS: 10, REVERSE_ARC: 1, LISTED: 2}
 _LEAST_UNIFORM_DRAWS = 1000
 
 

@@ -4,8 +4,9 @@ Every graph has the features of its bare edges. Directions, sides, weights, time
 All is collective. The only functions used round alike wherever in an array a number stands.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from hpclp.graph.halo import Halo
 from hpclp.graph.kinds import merged_records, reweighted, with_columns
 from hpclp.graph.rows import Lists, Rows, look_up
 from hpclp.indices.index import INDICES, Index, Scorer, scorers_for, variants_of
-from hpclp.indices.stack.algebra import Diffusion, ExactWalks, Spectrum, TwoModeSpectrum
+from hpclp.indices.stack.algebra import SKETCH_SUFFIXES, Diffusion, ExactWalks, Spectrum, TwoModeSpectrum
 from hpclp.indices.stack.neighbours import Resemblance
 from hpclp.indices.stack.similarity import NeighbourSimilarity, Similarity
 from hpclp.indices.three_hop import ThreeHopScorer, WalkFormula
@@ -30,10 +31,12 @@ from hpclp.indices.training import Training
 # The features by which non-edges are drawn as examples, besides `pa` and `ra`.
 REVERSE_ARC, THREE_HOPS = "reverse arc", "three hops over both degrees"
 # From this feature on, only a graph that is small enough for exact walks has them.
-FIRST_COSTLY = "lp at 1"
+_FIRST_COSTLY = "lp at 1"
 # Time is counted in shares of the rows, so that a burst and a lull age an edge alike.
 HALF_LIVES = {"slowly": 1 / 4, "fast": 1 / 32, "very fast": 1 / 256}
 
+# On a small graph, the features of communities are means over several partitions, since each is partly chance.
+_PARTITIONS = 8
 _CORE_ROUNDS = 4
 _PAGERANK_STEPS = 15
 _DAMPING = 0.85
@@ -63,11 +66,11 @@ class Features:
         self._add_indices_of_bare_edges()
         costly = scorers_of(self._bare, "lp,ecn", epsilon=(1.0,), delta=(1.0,)) if walk_steps else []
         self._costly_indices = [_Indices(scorer, "{}") for scorer in costly]
-        labels = self._bare.find_communities()
+        partitions = _partitions(self._bare, _PARTITIONS if walk_steps else 1)
         with graph.ranks.phase("algebra"):
             adjacency, component = Adjacency(bare), components(bare)
-            self._groups = {"community": Groups(bare, labels)}
-            self._component, per_vertex = component, _of_vertices(self._bare, adjacency, component)
+            self._groups = {"community": [Groups(bare, labels) for labels in partitions]}
+            self._component, per_vertex = component, _of_vertices(self._bare, adjacency, component, partitions)
             if graph.directed:
                 per_vertex |= self._use_directions()
             if graph.weighted:
@@ -79,7 +82,7 @@ class Features:
             if similarity is not None:
                 self._embeddings.append(NeighbourSimilarity(similarity, bare, adjacency, graph.space.is_unordered))
                 for name, codes in similarity.attributes.categories.items():
-                    self._groups[f"category of {name}"] = Groups(bare, codes, missing=0)
+                    self._groups[f"category of {name}"] = [Groups(bare, codes, missing=0)]
             for embedding in self._embeddings:
                 per_vertex |= embedding.per_vertex
             self._vertex_names = list(per_vertex)
@@ -104,7 +107,7 @@ class Features:
                 if graph.directed:
                     first[REVERSE_ARC] = graph.has_edges(block[:, ::-1].copy())
                 if self._walks:
-                    last["three hops per pa"] = ratio(last[FIRST_COSTLY] - first.get("cn", 0), first["pa"])
+                    last["three hops per pa"] = ratio(last[_FIRST_COSTLY] - first.get("cn", 0), first["pa"])
                     last |= self._walks.between(block)
                 if self._resemblance:
                     for title, end, other in self._ends(block):
@@ -146,13 +149,16 @@ class Features:
         return zip(titles, ends, ends[::-1], strict=True)
 
     def _of_ends(self, pairs: Array) -> Columns:
-        columns = {f"same {name}": groups.are_same(*pairs.T.copy()) for name, groups in self._groups.items()}
+        ends = pairs.T.copy()
+        columns = {
+            f"same {name}": _mean(each.are_same(*ends) for each in groups) for name, groups in self._groups.items()
+        }
         for title, end, other in self._ends(pairs):
             values = np.empty((len(self._vertex_names), len(end)), np.float32)
             _take_columns(self._per_vertex, end, values)
             columns |= _titled(title, dict(zip(self._vertex_names, values, strict=True)))
             for name, groups in self._groups.items():
-                columns[f"{title}: share in other's {name}"] = groups.shares(end, other)
+                columns[f"{title}: share in other's {name}"] = _mean(each.shares(end, other) for each in groups)
         return columns
 
     def _add(
@@ -161,7 +167,7 @@ class Features:
         self._indices += [_Indices(scorer, title, back) for scorer in scorers_of(training, indices, **values)]
 
     def _add_indices_of_bare_edges(self) -> None:
-        self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ra-w,ecn,pa,l3", delta=(4.0,))
+        self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ecn,pa,l3", delta=(4.0,))
         if self._bare.graph.space.left:
             for name, left, right in (
                 (THREE_HOPS, 1, 1),
@@ -235,6 +241,13 @@ class Groups:
         return values if self._missing is None else np.where(np.equal(labels, self._missing).any(0), np.nan, values)
 
 
+def features_for(names: list[str], has_exact_walks: bool) -> list[str]:
+    """Those that a model takes. Beside exact walks, the random sketches of walks would only add their noise."""
+    if has_exact_walks:
+        return [name for name in names if not name.endswith(SKETCH_SUFFIXES)]
+    return list(takewhile(_FIRST_COSTLY.__ne__, names))
+
+
 def scorers_of(training: Training, indices: str | Sequence[Index], **values: Any) -> list[Scorer]:
     """Of those indices that are not always 0 on this kind of graph."""
     named = [INDICES[name] for name in indices.split(",")] if isinstance(indices, str) else indices
@@ -299,12 +312,26 @@ def _single(values: Array) -> Array:
     return (np.minimum(values, _LARGEST) if values.dtype == np.float64 else values).astype(np.float32, copy=False)
 
 
-def _of_vertices(training: Training, adjacency: Adjacency, component: Array) -> Columns:
+def _mean(columns: Iterable[Array]) -> Array:
+    first, *others = map(_single, columns)
+    return sum(others, first) / (1 + len(others))
+
+
+def _partitions(training: Training, count: int) -> list[Array]:
+    """The communities of so many runs of Louvain, unless the user has given them."""
+    settings = training.settings
+    seeds = range(settings.seed * count, (settings.seed + 1) * count) if settings.labels is None else [settings.seed]
+    return [
+        Training(training.graph, replace(settings, seed=seed), training.budget).find_communities() for seed in seeds
+    ]
+
+
+def _of_vertices(training: Training, adjacency: Adjacency, component: Array, partitions: list[Array]) -> Columns:
     """The features of the own vertices that every graph has. The degree comes first."""
-    rows, own, labels = training.graph.rows, training.graph.partition.own, training.find_communities()
+    rows, own = training.graph.rows, training.graph.partition.own
     degrees = rows.lengths().astype(np.float64)
     around = adjacency.at_neighbours(degrees)
-    at_home = rows.per_entry(labels[own]) == look_up(labels, rows.indices)
+    at_home = _mean(rows.per_entry(labels[own]) == look_up(labels, rows.indices) for labels in partitions)
     return {
         "degree": degrees,
         "core number": _core_numbers(rows, adjacency),
@@ -314,7 +341,7 @@ def _of_vertices(training: Training, adjacency: Adjacency, component: Array) -> 
         "greatest neighbour degree": rows.reduce(np.maximum, around),
         "pagerank per link": ratio(_pagerank(degrees, adjacency), degrees),
         "links in no triangle": rows.reduce(np.add, (training.count_triangles() == 0).astype(np.int64)),
-        "share in own community": ratio(rows.reduce(np.add, at_home.astype(np.int64)), degrees),
+        "share in own community": ratio(rows.reduce(np.add, at_home.astype(np.float64)), degrees),
         "component size": np.bincount(component)[component[own]],
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 from hpclp.base.arrays import Array, Columns, ratio
 from hpclp.graph.graph import Graph
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
-from hpclp.indices.stack.features import FIRST_COSTLY, Features
+from hpclp.indices.stack.features import Features, features_for
 from hpclp.indices.stack.networks import Networks
 from hpclp.indices.stack.similarity import Similarity
 from hpclp.indices.stack.trees import LEAVES, Trees, boost
@@ -18,13 +18,13 @@ from hpclp.mpi.progress import Progress
 
 _MOST_SPLITS = 20
 _EDGES_OVER_ALL_SPLITS = 200_000
-_HIDDEN_EXAMPLES = 30_000
+_HIDDEN_EXAMPLES = 20_000
 # With few vertices, many trees learn to recognise each one, which spoils the top of the ranking.
 _LEAST_TREES, _MOST_TREES, _VERTICES_PER_TREE = 100, 300, 2
 _LEARNING_RATE = 0.05
-_NETWORKS, _SHARE_OF_TREES = 8, 1 / 3
+_NETWORKS, _SHARE_OF_TREES = 8, 1 / 4
 # A large graph has many candidates to score, and examples from so many vertices that a few networks will do.
-_LARGE_VERTICES, _LARGE_EXAMPLES, _LARGE_NETWORKS = 10_000, 20_000, 2
+_LARGE_VERTICES, _LARGE_NETWORKS = 10_000, 2
 # Exact walks from every vertex read every arc once a step.
 _WALK_WORK = 6 * 10**9
 _LEAST_STEPS, _MOST_STEPS = 6, 24
@@ -50,7 +50,7 @@ class Effort(NamedTuple):
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
         trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
         if splits == 1 and graph.vertices > _LARGE_VERTICES:
-            return cls(splits, min(positives, _LARGE_EXAMPLES), 0, _LARGE_NETWORKS, 0)
+            return cls(splits, positives, 0, _LARGE_NETWORKS, 0)
         return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, _NETWORKS, trees)
 
 
@@ -137,14 +137,13 @@ def learn(
     ranks, effort, seed = training.graph.ranks, Effort.for_graph(training.graph), training.settings.seed
     rates = Rates.for_graph(training.graph, effort.positives, similarity)
     names, features, is_hidden = gather_examples(training, effort, rates, similarity, side_by_side)
-    widths = {effort.walk_steps: len(names)}
-    if for_any_size and effort.walk_steps:
-        widths[0] = names.index(FIRST_COSTLY)
+    walk_steps = [effort.walk_steps, 0] if for_any_size and effort.walk_steps else [effort.walk_steps]
     with ranks.phase("learn"):
-        models = [
-            _fitted(names[:width], features[:, :width], is_hidden, rates, effort._replace(walk_steps=steps), seed)
-            for steps, width in (widths.items() if ranks.is_root else ())
-        ]
+        models = []
+        for steps in walk_steps if ranks.is_root else ():
+            taken = features_for(names, steps > 0)
+            examples = features if taken == names else features.take([names.index(name) for name in taken], axis=1)
+            models.append(_fitted(taken, examples, is_hidden, rates, effort._replace(walk_steps=steps), seed))
         return ranks.broadcast(models)
 
 
@@ -155,7 +154,7 @@ def _fitted(names: list[str], examples: Array, is_hidden: Array, rates: Rates, e
         return Model(names, np.zeros(len(names)), rates, effort.walk_steps, networks, Trees.zeros(0))
     columns, trees = dict(zip(names, examples.T, strict=True)), Trees.zeros(0)
     if effort.trees:
-        trees = Trees.of(boost(np.ascontiguousarray(examples), is_hidden, effort.trees, _LEARNING_RATE, seed))
+        trees = Trees.of(boost(examples, is_hidden, effort.trees, _LEARNING_RATE, seed))
     networks = Networks.fit(examples, is_hidden, np.log(rates.prior_odds(columns)), effort.networks, seed)
     model, step = (
         Model(names, np.empty(0), rates, effort.walk_steps, networks, trees),

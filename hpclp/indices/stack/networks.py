@@ -14,11 +14,12 @@ from hpclp.base.hashing import salt_for
 from hpclp.base.jit import inlined, kernel, u64
 from hpclp.engine.vector_blocks import LANES, add_scaled, empty_block, load_row, store_row, zero_lanes
 
-_BATCH = 256
-_EPOCHS, _LEAST_STEPS = 6, 200
-_LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.005, 50, 0.05
+# Not a power of two, whose rows would compete for the same places in the cache.
+_BATCH = 240
+_EPOCHS, _LEAST_STEPS = 3, 200
+_LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.004, 50, 0.05
 # Noise on the inputs keeps a network from recognising single vertices by their exact features.
-_NOISE, _NOISE_ROWS = 0.25, 4096
+_NOISE, _NOISE_OFFSETS = 0.25, 2**16
 _SAMPLE = 8192
 # A feature gives two inputs, each linear up to a unit and logarithmic beyond. Of its values other than 0, these shares
 # exceed the units. The large unit serves the top of a ranking, and the small one its bottom.
@@ -67,14 +68,13 @@ class Networks(NamedTuple):
     @classmethod
     def fit(cls, examples: Array, is_hidden: Array, log_priors: Array, count: int, seed: int) -> "Networks":
         """Of the log-odds among all pairs, which exceed those among the examples by `log_priors`."""
-        scales = Scales.of(examples)
-        inputs = np.empty((len(examples), len(scales.centre) + 1), np.float32)
-        for start in range(0, len(examples), _SAMPLE):
-            inputs[start : start + _SAMPLE] = scales.inputs(examples[start : start + _SAMPLE].T).T
+        scales, examples = Scales.of(examples), np.ascontiguousarray(examples)
         intercept = float(log_priors.mean() + np.log((is_hidden.sum() + 1) / ((~is_hidden).sum() + 1)))
         offsets, labels = (intercept - log_priors).astype(np.float32), is_hidden.astype(np.float32)
         generators = (np.random.default_rng(salt_for(seed, "network", number)) for number in range(count))
-        return cls(scales, np.stack([_trained(inputs, labels, offsets, rng) for rng in generators]), intercept)
+        return cls(
+            scales, np.stack([_trained(examples, scales, labels, offsets, rng) for rng in generators]), intercept
+        )
 
     @classmethod
     def constant(cls, features: int, log_odds: float) -> "Networks":
@@ -123,18 +123,17 @@ class Networks(NamedTuple):
         return np.asarray(effects.reshape(len(_ABOVE_UNITS), *features.shape).sum(axis=0))
 
 
-def _trained(inputs: Array, labels: Array, offsets: Array, rng: np.random.Generator) -> Array:
+def _trained(examples: Array, scales: Scales, labels: Array, offsets: Array, rng: np.random.Generator) -> Array:
     """The weights that Adam finds for the logistic loss, with a learning rate that falls to 0."""
-    width, steps = inputs.shape[1], max(_EPOCHS * len(inputs) // _BATCH, _LEAST_STEPS)
+    width, steps = len(scales.centre) + 1, max(_EPOCHS * len(examples) // _BATCH, _LEAST_STEPS)
     weights = rng.standard_normal((width + LANES + 1, LANES), np.float32) / LANES**0.5
     weights[:width] *= (LANES / width) ** 0.5
-    noise = _NOISE * rng.standard_normal((_NOISE_ROWS + _BATCH, width), np.float32)
-    noise[:, -1] = 0
+    noise = _NOISE * rng.standard_normal(width * _BATCH + _NOISE_OFFSETS, np.float32)
     mean, mean_square = np.zeros((2, *weights.shape), np.float32)
-    for step, chosen in enumerate(_batches(len(inputs), steps, rng), 1):
-        batch = inputs.take(chosen, axis=0)
-        batch += noise[step * (_BATCH + 1) % _NOISE_ROWS :][:_BATCH]
-        gradient = _gradient(weights, batch, labels[chosen], offsets[chosen])
+    for step, chosen in enumerate(_batches(len(examples), steps, rng), 1):
+        inputs = scales.inputs(examples.take(chosen, axis=0).T)
+        inputs[:-1] += noise[rng.integers(_NOISE_OFFSETS) :][: inputs.size - _BATCH].reshape(-1, _BATCH)
+        gradient = _gradient(weights, inputs.T, labels[chosen], offsets[chosen])
         rate = _LEARNING_RATE * min(step / _WARM_UP_STEPS, 1) * (1 - step / steps)
         _adam_step(
             gradient.reshape(-1), np.float32(rate), mean.reshape(-1), mean_square.reshape(-1), weights.reshape(-1)

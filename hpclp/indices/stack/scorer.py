@@ -24,7 +24,7 @@ from hpclp.mpi.memory import MEBIBYTE, Budget
 
 _LEADING_FEATURES = 3
 _LIBRARY_BYTES = 100 * MEBIBYTE  # LightGBM and what it imports
-_BYTES_PER_HIDDEN_EXAMPLE = 6000  # with its non-edges; as much again for each further kind of feature
+_BYTES_PER_HIDDEN_EXAMPLE = 10_000  # with its non-edges; as much again for each further kind of feature
 _BYTES_PER_OWN_VERTEX = 900  # the blocks of vectors in the making
 _BYTES_PER_VERTEX = 800  # four blocks of vectors and the features of the ends, once on a node
 _BYTES_PER_OWN_ARC = 48  # an inner graph and the temporaries of describing it, for each kind of feature

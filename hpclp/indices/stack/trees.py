@@ -20,6 +20,8 @@ _BOOSTING = {
     "num_leaves": LEAVES,
     "extra_trees": True,
     "feature_fraction": 0.5,
+    "bagging_fraction": 0.3,
+    "bagging_freq": 10,
     "max_bin": 63,
     "bin_construct_sample_cnt": 30_000,
     "min_data_in_leaf": 20,
