@@ -10,9 +10,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 import hpclp
-from hpclp.indices.stack import features, trees
+from hpclp.indices.stack import features
 from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
 from hpclp.indices.stack.features import Features
+from hpclp.indices.stack.networks import Networks
 from hpclp.indices.stack.similarity import Similarity
 from hpclp.indices.training import Settings, Training
 from hpclp.inputs.attributes import AttributeTable
@@ -24,20 +25,24 @@ def read(graph):
     return hpclp.read(matrix(graph), comm=MPI.COMM_SELF)
 
 
-def test_the_kernel_applies_trees_as_lightgbm_does():
+def test_networks_find_the_chances_behind_a_biased_sample():
     rng = np.random.default_rng(0)
-    rows = np.column_stack(
-        [rng.normal(size=(6000, 3)), rng.poisson(1, 6000), 1 + rng.integers(4, size=6000) * 2.0**-23]
-    )
-    labels = rows[:, 0] * rows[:, 1] + rows[:, 3] + (rows[:, 4] - 1) * 2**22 > rng.normal(2, size=6000)
-    rows = rows.astype(np.float32)
-    # Two features are missing among the examples, for opposite reasons, and the others only later.
-    rows[labels & (rows[:, 2] > 0), 0] = rows[~labels & (rows[:, 2] > 1), 1] = np.nan
-    rows[5000::3, 2:4] = np.nan
-    booster = trees.boost(rows[:5000], labels[:5000], trees=40, learning_rate=0.1, seed=0)
-    ours, expected = trees.Trees.of(booster), booster.predict(rows, raw_score=True)
-    np.testing.assert_allclose(ours.log_odds(rows.T.copy()), expected, atol=1e-12)
-    assert np.ptp(expected - ours.effects(rows.T.copy()).sum(axis=0)) < 1e-9
+    rows = np.column_stack([rng.normal(size=(80_000, 3)), rng.poisson(2, 80_000), np.ones(80_000)]).astype(np.float32)
+    log_odds = np.abs(rows[:, 0]) - rows[:, 3] / 2 - 1
+    rows[::5, 1] = np.nan
+    labels, rates = rng.logistic(size=len(rows)) < log_odds, np.where(rows[:, 2] > 0, 1, 0.2)
+    drawn = labels | (rng.random(len(rows)) < rates)
+    networks = Networks.fit(rows[drawn], labels[drawn], np.log(rates[drawn]), count=2, seed=0)
+    columns = rows[:1001].T.copy()
+    found, sizes = networks.log_odds(columns), np.abs(networks.effects(columns)).mean(axis=1)
+    assert np.abs(found - log_odds[:1001]).mean() < 0.2
+    assert min(sizes[[0, 3]]) > 3 * max(sizes[[1, 2]]) and sizes[4] == 0
+
+    inputs = networks.scales.inputs(columns).T.astype(float)
+    outputs = [np.maximum(np.maximum(inputs @ w[:-33], 0) @ w[-33:-1], 0) @ w[-1] for w in networks.weights]
+    np.testing.assert_allclose(found, np.mean(outputs, axis=0) + networks.intercept, atol=1e-5)
+    assert np.std(found - networks.effects(columns).sum(axis=0)) < 0.05
+    np.testing.assert_array_equal(networks.log_odds(columns[:, 3:].copy()), found[3:])
 
 
 def test_features_follow_their_definitions(monkeypatch):
@@ -51,7 +56,10 @@ def test_features_follow_their_definitions(monkeypatch):
     degrees = adjacency.sum(axis=1)
     step, (values, vectors) = adjacency / degrees[:, None], np.linalg.eigh(adjacency)
     leading = np.argsort(-np.abs(values))[:8]
-    at_home = training.labels[:, None] == training.labels
+    at_home = np.mean([labels[:, None] == labels for labels in features._partitions(training, 8)], axis=0)
+    common, by_degree = adjacency @ adjacency, adjacency @ step
+    jaccard = common / np.maximum(degrees[:, None] + degrees - 1 - common, 1)
+    cosine = by_degree / np.sqrt(np.outer(np.diag(by_degree), np.diag(by_degree)))
     pagerank = np.linalg.inv(np.eye(len(graph)) - 0.85 * step)
     for name, expected in {
         "walk of 4": (np.linalg.matrix_power(step, 4) / degrees)[x, y],
@@ -62,6 +70,8 @@ def test_features_follow_their_definitions(monkeypatch):
         "larger end: pagerank per link": (0.15 * pagerank.sum(axis=0) / degrees)[y],
         "larger end: mean neighbour degree": (step @ degrees)[y],
         "smaller end: share in other's community": (step @ at_home)[x, y],
+        "smaller end: mean jaccard with other's neighbours": (jaccard @ step.T)[x, y],
+        "larger end: greatest cosine with other's neighbours": (cosine[y] * adjacency[x]).max(axis=1),
     }.items():
         np.testing.assert_allclose(found[name], expected, atol=1e-2 if "rank 8" in name else 1e-5, err_msg=name)
 

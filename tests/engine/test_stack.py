@@ -1,6 +1,5 @@
-"""`stack` as users meet it. Few splits and trees keep these quick."""
+"""`stack` as users meet it. Few splits and networks keep these quick."""
 
-import sys
 from functools import partial
 
 import networkx as nx
@@ -14,7 +13,7 @@ import hpclp
 import oracle
 from hpclp.api import call
 from hpclp.evaluation import measure, shortlists
-from hpclp.indices.stack import model, scorer, shortlist
+from hpclp.indices.stack import features, model, scorer, shortlist
 from hpclp.reports import calibration
 from support import assert_same_table, edges, hide, matrix, table
 
@@ -24,7 +23,8 @@ CLUSTERED = nx.disjoint_union(nx.powerlaw_cluster_graph(150, 3, 0.6, seed=1), nx
 @pytest.fixture(autouse=True)
 def small_model(monkeypatch):
     monkeypatch.setattr(model, "_MOST_SPLITS", 2)
-    monkeypatch.setattr(model, "_MOST_TREES", 30)
+    monkeypatch.setattr(model, "_NETWORKS", 2)
+    monkeypatch.setattr(features, "_PARTITIONS", 2)
     monkeypatch.setattr(shortlists, "_SAMPLE", 4000)
 
 
@@ -53,7 +53,7 @@ def test_a_random_graph_cannot_be_predicted(size):
 
 
 def test_the_probe_leaves_no_trace_in_the_model(size):
-    """The trees' gains depend on every feature of every example."""
+    """The importances depend on every feature of every example."""
     train, hidden = hide(CLUSTERED, 0.1, 0)
     graph, others = hpclp.read(matrix(train)), np.array(oracle.unlinked_pairs(train))[::50]
 
@@ -133,6 +133,7 @@ def test_average_precision_and_calibration_beyond_the_shortlist(as_on_a_large_gr
     graph, pairs, probe = hpclp.read(matrix(train)), np.array(oracle.unlinked_pairs(train)), nx.Graph(hidden.tolist())
     scores = table(hpclp.score(graph, pairs, index="stack"))["stack"]
     is_hidden = np.array([probe.has_edge(*pair) for pair in pairs])
+    monkeypatch.setattr(shortlist, "_LEAST_OVERALL", 1000)
     monkeypatch.setattr(measure, "_EXACT_PAIRS", 0)
     monkeypatch.setattr(measure, "_FIRST_SAMPLE", 1000)
     monkeypatch.setattr(measure, "LARGEST_AUC_ERROR", 1)
@@ -180,19 +181,12 @@ def test_the_output_names_the_features_that_mattered():
         assert result.leading_features.startswith(importances["feature"][np.argmax(importances["importance"])])
 
 
-def test_work_out_of_reach_is_refused(monkeypatch):
+def test_work_out_of_reach_is_refused(monkeypatch, tight_memory):
     with pytest.raises(hpclp.InputError, match="stack needs --memory"):
-        hpclp.predict("karate", index="stack", memory="300M")
+        hpclp.predict("karate", index="stack", memory=tight_memory(hpclp.read("karate"), 20_000_000))
     monkeypatch.setattr(measure, "EXACT_WORK", 100)
     with pytest.raises(hpclp.InputError, match="each of 483 pairs"):
         hpclp.evaluate("karate", index="stack", top="mean")
-
-
-def test_a_missing_openmp_library_is_reported_before_any_feature(monkeypatch):
-    monkeypatch.setitem(sys.modules, "lightgbm", None)
-    monkeypatch.setattr(model, "Features", None)
-    with pytest.raises(hpclp.InputError, match="libgomp"):
-        hpclp.predict("karate", index="stack")
 
 
 # What is known besides the edges. In each graph, nothing else tells which pairs are linked.
@@ -273,7 +267,7 @@ def test_ranks_leave_no_trace_whatever_is_known(kind, size):
         assert_same_table(table(job(**how)), job(comm=MPI.COMM_SELF, **how).table)
 
 
-def test_explain_gives_the_features_that_raised_the_score():
+def test_explain_gives_the_features_that_raised_the_score(as_on_a_large_graph):
     arcs = np.concatenate([RANDOM, RANDOM[:1200, ::-1]])
     found = table(hpclp.predict(arcs, index="stack", directed=True, top=5, explain=True))
     for names, values, effects in zip(*(found[f"feature{end}"] for end in ("s", "_values", "_effects")), strict=True):
@@ -314,7 +308,7 @@ def test_a_model_is_refused_where_it_would_mislead(tmp_path):
     assert table(hpclp.evaluate(edges(train), probe=hidden, model=part))["auc"][0] > 0.7
     hpclp.evaluate(RANDOM, holdout=0.5, model=whole)  # another network, which shares some edges by chance
 
-    part.groups["model_1_trees"]["feature"][:] = 9999
+    part.groups["model_1_networks"]["weight"] = np.zeros(9999)
     for how, message in [
         ({"model": whole, "directed": True}, "fitted on a plain graph.*--directed"),
         ({"model": whole, "attributes": {"vertex": [0, 1], "age": [3, 4]}}, "Only this run has: .?age .numbers"),

@@ -45,12 +45,10 @@ class Rates(NamedTuple):
         uniform = max(_UNIFORM_DRAWS * positives, _LEAST_UNIFORM_DRAWS) / max(space.size, 1)
         return cls(hidden, uniform, {name: _DRAWS[name] * positives / total for name, total in totals.items()})
 
-    def terms(self, features: Columns) -> Columns:
-        return {name: rate * features[name].astype(np.float64) for name, rate in sorted(self.by_feature.items())}
-
     def prior_odds(self, features: Columns) -> Array:
         """What turns the odds of being hidden among the examples into those among all pairs."""
-        return np.asarray(sum(self.terms(features).values(), self.uniform)) / self.hidden
+        terms = (rate * features[name].astype(np.float64) for name, rate in self.by_feature.items())
+        return np.asarray(sum(terms, self.uniform)) / self.hidden
 
 
 class Examples(NamedTuple):

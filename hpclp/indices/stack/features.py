@@ -15,13 +15,16 @@ from hpclp.base.arrays import VERTEX, Array, Columns, key_pairs, pair_keys, rati
 from hpclp.base.bits import first_at_least
 from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.jit import kernel
+from hpclp.engine.query import Query
 from hpclp.engine.vector_blocks import Adjacency
+from hpclp.engine.walk import Walk
 from hpclp.graph.components import components
 from hpclp.graph.graph import Graph
 from hpclp.graph.halo import Halo
 from hpclp.graph.kinds import merged_records, reweighted, with_columns
 from hpclp.graph.rows import Lists, Rows, look_up
-from hpclp.indices.index import INDICES, Index, Scorer, scorers_for, variants_of
+from hpclp.indices.ecn import EdgeTermScorer
+from hpclp.indices.index import INDICES, Index, Scorer, WalkScorer, scorers_for, variants_of
 from hpclp.indices.stack.algebra import SKETCH_SUFFIXES, Diffusion, ExactWalks, Spectrum, TwoModeSpectrum
 from hpclp.indices.stack.neighbours import Resemblance
 from hpclp.indices.stack.similarity import NeighbourSimilarity, Similarity
@@ -41,7 +44,7 @@ _CORE_ROUNDS = 4
 _PAGERANK_STEPS = 15
 _DAMPING = 0.85
 _SAMPLED_ENTRIES = 2**16
-# Trees can hardly add two features, so this much of the reconstruction is added to a three-hop sum for them.
+# A network adds features only after rescaling them, so this much of the reconstruction is added to a three-hop sum.
 _RECONSTRUCTION_WEIGHT = 0.3
 _MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 500
 _BATCH, _BYTES_PER_PAIR = 2**14, 2000
@@ -55,6 +58,21 @@ class _Indices(NamedTuple):
     is_reversed: bool = False
 
 
+class _KeptWalks(WalkScorer):
+    """Scores given pairs by walks that it makes once. Their terms take a pass over all the arcs, even for one pair."""
+
+    def __init__(self, scorer: WalkScorer) -> None:
+        super().__init__(scorer.training, scorer.variants)
+        self._walks = list(scorer.walks(range(len(scorer.variants)), Query.each_pair(scorer.training.graph)))
+
+    def walks(self, positions: Sequence[int], near: Array | Query) -> Iterator[tuple[Sequence[int], Walk]]:
+        return iter(self._walks)
+
+
+def _with_kept_walks(scorer: Scorer) -> Scorer:
+    return _KeptWalks(scorer) if isinstance(scorer, EdgeTermScorer | ThreeHopScorer) else scorer
+
+
 class Features:
     """`walk_steps` is 0 on a graph that is too large for exact walks. The graph has its units from `in_own_units`."""
 
@@ -65,7 +83,7 @@ class Features:
         self._indices: list[_Indices] = []
         self._add_indices_of_bare_edges()
         costly = scorers_of(self._bare, "lp,ecn", epsilon=(1.0,), delta=(1.0,)) if walk_steps else []
-        self._costly_indices = [_Indices(scorer, "{}") for scorer in costly]
+        self._costly_indices = [_Indices(_with_kept_walks(scorer), "{}") for scorer in costly]
         partitions = _partitions(self._bare, _PARTITIONS if walk_steps else 1)
         with graph.ranks.phase("algebra"):
             adjacency, component = Adjacency(bare), components(bare)
@@ -164,7 +182,9 @@ class Features:
     def _add(
         self, training: Training, indices: str | Sequence[Index], title: str = "{}", back: bool = False, **values: Any
     ) -> None:
-        self._indices += [_Indices(scorer, title, back) for scorer in scorers_of(training, indices, **values)]
+        self._indices += [
+            _Indices(_with_kept_walks(scorer), title, back) for scorer in scorers_of(training, indices, **values)
+        ]
 
     def _add_indices_of_bare_edges(self) -> None:
         self._add(self._bare, "cn,aa,ra,salton,jaccard,hpi,ecn,pa,l3", delta=(4.0,))

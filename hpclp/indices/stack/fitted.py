@@ -14,7 +14,7 @@ from hpclp.graph.attributes import Attributes
 from hpclp.graph.graph import Graph
 from hpclp.indices.stack.model import Model
 
-# It rises whenever a feature is added or changes its meaning, since older trees would then give wrong scores.
+# It rises whenever a feature is added or changes its meaning, since older networks would then give wrong scores.
 FEATURES_VERSION = 2
 # Of a larger graph, a model remembers a sample of this many edges.
 _REMEMBERED_EDGES = 2**20

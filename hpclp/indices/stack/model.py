@@ -1,7 +1,7 @@
 """Learns from splits inside the training graph how likely a pair is to be a hidden edge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +12,13 @@ from hpclp.indices.stack.examples import FOLDS, Rates, draw_examples
 from hpclp.indices.stack.features import Features, features_for
 from hpclp.indices.stack.networks import Networks
 from hpclp.indices.stack.similarity import Similarity
-from hpclp.indices.stack.trees import LEAVES, Trees, boost
 from hpclp.indices.training import Training
 from hpclp.mpi.progress import Progress
 
 _MOST_SPLITS = 20
 _EDGES_OVER_ALL_SPLITS = 200_000
 _HIDDEN_EXAMPLES = 20_000
-# With few vertices, many trees learn to recognise each one, which spoils the top of the ranking.
-_LEAST_TREES, _MOST_TREES, _VERTICES_PER_TREE = 100, 300, 2
-_LEARNING_RATE = 0.05
-_NETWORKS, _SHARE_OF_TREES = 8, 1 / 4
+_NETWORKS = 16
 # A large graph has many candidates to score, and examples from so many vertices that a few networks will do.
 _LARGE_VERTICES, _LARGE_NETWORKS = 10_000, 2
 # Exact walks from every vertex read every arc once a step.
@@ -41,51 +37,33 @@ class Effort(NamedTuple):
     walk_steps: int
     """0 if exact walks would take too long."""
     networks: int
-    trees: int
 
     @classmethod
     def for_graph(cls, graph: Graph) -> "Effort":
         splits = min(max(_EDGES_OVER_ALL_SPLITS // max(graph.edges, 1), 1), _MOST_SPLITS)
         positives = min(graph.edges // FOLDS + 1, _HIDDEN_EXAMPLES // splits)
         steps = min(_WALK_WORK // (graph.vertices * (graph.vertices + 2 * graph.edges)), _MOST_STEPS)
-        trees = min(max(graph.vertices // _VERTICES_PER_TREE, _LEAST_TREES), _MOST_TREES)
         if splits == 1 and graph.vertices > _LARGE_VERTICES:
-            return cls(splits, positives, 0, _LARGE_NETWORKS, 0)
-        return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, _NETWORKS, trees)
+            return cls(splits, positives, 0, _LARGE_NETWORKS)
+        return cls(splits, positives, steps if steps >= _LEAST_STEPS else 0, _NETWORKS)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     names: list[str]
-    """Of the features, in the order in which the networks and trees number them."""
+    """Of the features, in the order in which the networks number them."""
     shares: Array
     """For each feature, its share of the sizes of all effects among the examples."""
-    rates: Rates
     walk_steps: int
     networks: Networks
-    trees: Trees
-    """If there are any, they have a share in the log-odds."""
 
     def probabilities(self, features: Columns) -> Array:
-        matrix = self._matrix(features)
-        log_odds = self.networks.log_odds(matrix)
-        if len(self.trees.value):
-            of_trees = self.trees.log_odds(matrix) + np.log(self.rates.prior_odds(features))
-            log_odds += _SHARE_OF_TREES * (of_trees - log_odds)
-        odds = np.exp(np.clip(log_odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
-        return odds / (1 + odds)
+        odds = np.exp(np.clip(self.networks.log_odds(self.matrix(features)), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+        return np.asarray(odds / (1 + odds))
 
-    def effects(self, features: Columns) -> Array:
-        """What each feature adds to the log-odds, with a row per feature and a column per pair."""
-        matrix = self._matrix(features)
-        effects = self.networks.effects(matrix)
-        if len(self.trees.value):
-            of_trees, terms = self.trees.effects(matrix), self.rates.terms(features)
-            total = sum(terms.values())
-            for name, term in terms.items():  # the correction for the sample is shared among the features that make it
-                of_trees[self.names.index(name)] += np.log1p(total / self.rates.uniform) * ratio(term, total)
-            effects += _SHARE_OF_TREES * (of_trees - effects)
-        return effects
+    def matrix(self, features: Columns) -> Array:
+        """With a row per feature and a column per pair."""
+        return np.stack([features[name] for name in self.names])
 
     def importances(self) -> Columns:
         order = np.argsort(-self.shares, kind="stable")
@@ -93,38 +71,17 @@ class Model:
 
     def tables(self) -> dict[str, Columns]:
         """All of it as plain arrays, for a file."""
-        rates = [self.rates.by_feature.get(name, 0.0) for name in self.names]
-        constants = {"hidden_rate": self.rates.hidden, "uniform_rate": self.rates.uniform, "steps": self.walk_steps}
         return {
-            "constants": {name: np.array([value]) for name, value in constants.items()},
-            "features": {"name": np.array(self.names, object), "importance": self.shares, "rate": np.array(rates)},
-            "trees": {name: values.reshape(-1) for name, values in self.trees._asdict().items()},
+            "constants": {"steps": np.array([self.walk_steps])},
+            "features": {"name": np.array(self.names, object), "importance": self.shares},
             **self.networks.tables(),
         }
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Columns]) -> "Model":
         """Raises KeyError, IndexError or ValueError if they are not a model's. The kernels check no index."""
-        features, constants = tables["features"], {name: values[0] for name, values in tables["constants"].items()}
-        trees = Trees.zeros(len(tables["trees"]["value"]) // LEAVES)
-        for name, values in trees._asdict().items():
-            values[:] = tables["trees"][name].reshape(values.shape)
-        names = features["name"].tolist()
-        if (trees.feature >= len(names)).any() or (trees.left_leaves >> (LEAVES - 1)).any():
-            raise ValueError("a test leads out of its tree")
-        by_feature = {name: rate for name, rate in zip(names, features["rate"].tolist(), strict=True) if rate}
-        rates = Rates(float(constants["hidden_rate"]), float(constants["uniform_rate"]), by_feature)
-        return cls(
-            names,
-            features["importance"],
-            rates,
-            int(constants["steps"]),
-            Networks.from_tables(tables, len(names)),
-            trees,
-        )
-
-    def _matrix(self, features: Columns) -> Array:
-        return np.stack([features[name] for name in self.names])
+        names, shares = tables["features"]["name"].tolist(), tables["features"]["importance"]
+        return cls(names, shares, int(tables["constants"]["steps"][0]), Networks.from_tables(tables, len(names)))
 
 
 def learn(
@@ -150,18 +107,11 @@ def learn(
 def _fitted(names: list[str], examples: Array, is_hidden: Array, rates: Rates, effort: Effort, seed: int) -> Model:
     if not 0 < is_hidden.sum() < len(is_hidden):
         # A graph of a few edges may give nothing to tell apart. All its pairs then score alike.
-        networks = Networks.constant(len(names), -np.log(FOLDS))
-        return Model(names, np.zeros(len(names)), rates, effort.walk_steps, networks, Trees.zeros(0))
-    columns, trees = dict(zip(names, examples.T, strict=True)), Trees.zeros(0)
-    if effort.trees:
-        trees = Trees.of(boost(examples, is_hidden, effort.trees, _LEARNING_RATE, seed))
-    networks = Networks.fit(examples, is_hidden, np.log(rates.prior_odds(columns)), effort.networks, seed)
-    model, step = (
-        Model(names, np.empty(0), rates, effort.walk_steps, networks, trees),
-        len(examples) // _EXAMPLES_FOR_SHARES + 1,
-    )
-    sizes = np.abs(model.effects({name: values[::step] for name, values in columns.items()})).sum(axis=1)
-    return replace(model, shares=ratio(sizes, sizes.sum()))
+        return Model(names, np.zeros(len(names)), effort.walk_steps, Networks.constant(len(names), -np.log(FOLDS)))
+    log_priors = np.log(rates.prior_odds(dict(zip(names, examples.T, strict=True))))
+    networks = Networks.fit(examples, is_hidden, log_priors, effort.networks, seed)
+    sizes = np.abs(networks.effects(examples[:: len(examples) // _EXAMPLES_FOR_SHARES + 1].T)).sum(axis=1)
+    return Model(names, ratio(sizes, sizes.sum()), effort.walk_steps, networks)
 
 
 def gather_examples(

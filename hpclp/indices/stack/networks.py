@@ -1,4 +1,4 @@
-"""Small neural networks, whose mean is smooth where trees have steps. That orders the very top of a ranking better.
+"""Small neural networks. Their mean is smooth in the features, so a few examples suffice to order the very top.
 
 Each has two hidden layers of `LANES` rectified units, and a constant input instead of biases. The products come from a
 kernel, because BLAS would round a row according to its place in a batch and to the number of threads.
@@ -26,6 +26,8 @@ _SAMPLE = 8192
 _ABOVE_UNITS = (0.2, 0.9)
 _LEAST_UNIT, _LEAST_SPREAD = 1e-20, 1e-6
 _PAIRS_AT_ONCE = 64
+# The points at which slopes are taken, as shares of the way from the mean example to a pair.
+_WAY = (np.arange(8, dtype=np.float32) + 0.5) / 8
 _BITS_OF_ONE, _PER_OCTAVE = np.float32(1).view(np.int32), np.float32(2.0**-23)
 
 
@@ -37,7 +39,7 @@ class Scales(NamedTuple):
     per_spread: Array
     least: Array
     greatest: Array
-    """Like a tree, a network takes a value beyond those of the examples for the nearest among them."""
+    """A value beyond those of the examples counts as the nearest among them, so that nothing is extrapolated."""
 
     @classmethod
     def of(cls, examples: Array) -> "Scales":
@@ -110,16 +112,19 @@ class Networks(NamedTuple):
         return sums / len(self.weights) + self.intercept
 
     def effects(self, features: Array) -> Array:
-        """What each feature adds to the log-odds by differing from its mean: that difference times the slope."""
+        """What each feature adds to the log-odds on the way from the mean example to a pair: integrated gradients."""
         inputs = self.scales.inputs(features)
-        padded = np.pad(self.weights[:, : len(inputs)], ((0, 0), (0, -len(inputs) % LANES), (0, 0)))
-        slopes = np.zeros((features.shape[1], padded.shape[1]))
-        for weights, first_weights in zip(self.weights, padded, strict=True):
-            first_slopes = _backward(weights, *_forward(weights, inputs.T), np.ones(len(slopes), np.float32))[0]
-            for start in range(0, len(inputs), LANES):
-                block = first_weights[start : start + LANES].T.copy()
-                slopes[:, start : start + LANES] += _product(first_slopes, block)
-        effects = slopes.T[: len(inputs) - 1] * inputs[:-1] / len(self.weights)
+        slopes, ones = np.zeros((features.shape[1], len(inputs) - 1)), np.ones(features.shape[1], np.float32)
+        for weights in self.weights:
+            at_mean, at_pair = weights[len(inputs) - 1], _product(inputs.T, weights)
+            first_slopes = np.zeros_like(at_pair)
+            for share in _WAY:
+                first = np.maximum(at_mean + share * (at_pair - at_mean), 0)
+                first_slopes += _backward(weights, first, _second_layer(weights, first), ones)[0]
+            for start in range(0, slopes.shape[1], LANES):
+                part = slopes[:, start : start + LANES]
+                part += _product(first_slopes, weights[start : start + LANES].T.copy())[:, : part.shape[1]]
+        effects = slopes.T * inputs[:-1] / (len(self.weights) * len(_WAY))
         return np.asarray(effects.reshape(len(_ABOVE_UNITS), *features.shape).sum(axis=0))
 
 
@@ -148,17 +153,16 @@ def _batches(examples: int, steps: int, rng: np.random.Generator) -> Iterator[Ar
 
 def _gradient(weights: Array, batch: Array, labels: Array, offsets: Array) -> Array:
     """Of the summed logistic loss."""
-    first, second = _forward(weights, batch)
+    first = _product(batch, weights, rectified=True)
+    second = _second_layer(weights, first)
     errors = (1 + np.tanh((np.einsum("ij,j->i", second, weights[-1]) + offsets) / 2)) / 2 - labels
     first_slopes, second_slopes = _backward(weights, first, second, errors)
     layers = _product(batch.T, first_slopes), _product(first.T, second_slopes), _product(errors[None], second)
     return np.concatenate(layers)
 
 
-def _forward(weights: Array, batch: Array) -> tuple[Array, Array]:
-    """The two hidden layers, from a row of inputs per pair."""
-    first = _product(batch, weights, rectified=True)
-    return first, _product(first, weights[-LANES - 1 :], rectified=True)
+def _second_layer(weights: Array, first: Array) -> Array:
+    return _product(first, weights[-LANES - 1 :], rectified=True)
 
 
 def _backward(weights: Array, first: Array, second: Array, errors: Array) -> tuple[Array, Array]:

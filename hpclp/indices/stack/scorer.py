@@ -18,16 +18,14 @@ from hpclp.indices.stack.features import Features, in_own_units
 from hpclp.indices.stack.model import Effort, Model, learn
 from hpclp.indices.stack.shortlist import Shortlist
 from hpclp.indices.stack.similarity import NEAREST, Similarity, topic_count
-from hpclp.indices.stack.trees import load_lightgbm
 from hpclp.indices.training import Training
 from hpclp.mpi.memory import MEBIBYTE, Budget
 
 _LEADING_FEATURES = 3
-_LIBRARY_BYTES = 100 * MEBIBYTE  # LightGBM and what it imports
 _BYTES_PER_HIDDEN_EXAMPLE = 10_000  # with its non-edges; as much again for each further kind of feature
 _BYTES_PER_OWN_VERTEX = 900  # the blocks of vectors in the making
 _BYTES_PER_VERTEX = 800  # four blocks of vectors and the features of the ends, once on a node
-_BYTES_PER_OWN_ARC = 48  # an inner graph and the temporaries of describing it, for each kind of feature
+_BYTES_PER_OWN_ARC = 64  # an inner graph, its walks and the temporaries of describing it, for each kind of feature
 _BYTES_PER_TERM = 64
 _LEAST_WORKING_BYTES = 32 * MEBIBYTE
 
@@ -70,7 +68,8 @@ class StackScorer(Scorer):
         parts, names = [], np.array(self._learned.model.names, object)
         with self._within_budget():
             for features in self._learned.features.in_batches(pairs):
-                effects, values = self._learned.model.effects(features), np.stack([features[name] for name in names])
+                values = self._learned.model.matrix(features)
+                effects = self._learned.model.networks.effects(values)
                 order = np.argsort(-effects, axis=0, kind="stable")[:_LEADING_FEATURES]
                 taken = (np.take_along_axis(table, order, 0).T.astype(np.float64) for table in (values, effects))
                 parts.append((names[order.T], *taken))
@@ -86,7 +85,7 @@ class StackScorer(Scorer):
         with self.training.budget.reserved(self._bytes, "stack"):
             inside, similarity = _prepared(self.training)
             models = settings.model.models if settings.model else _models(inside, similarity, for_any_size=False)
-            # A model that was fitted on a smaller graph brings a second set of trees, which need no exact walks.
+            # A model that was fitted on a smaller graph brings a second set of networks, which need no exact walks.
             model = models[0 if Effort.for_graph(graph).walk_steps else -1]
             features = Features(inside, model.walk_steps, similarity)
         return _Learned(model, features, Shortlist(inside, similarity), inside.budget)
@@ -117,9 +116,6 @@ def fit_models(training: Training) -> list[Model]:
 
 def _prepared(training: Training) -> tuple[Training, Similarity | None]:
     graph, settings, attributes = in_own_units(training.graph), training.settings, training.settings.attributes
-    with graph.ranks.phase("learn"), graph.ranks.agreed():
-        if graph.ranks.is_root and settings.model is None and Effort.for_graph(graph).trees:
-            load_lightgbm()  # so that its lack shows before any work
     with graph.ranks.phase("algebra"):
         similarity = Similarity(graph, attributes, settings.seed, training.budget) if attributes else None
     # The copy of the graph has a store of its own, so what the store keeps does not lead back to it.
@@ -141,7 +137,7 @@ def _held_bytes(graph: Graph, attributes: Attributes | None) -> int:
     if attributes is not None:
         kinds += 1 + (len(attributes.numbers) + len(attributes.categories)) / 10
     examples = int(_BYTES_PER_HIDDEN_EXAMPLE * effort.splits * effort.positives * kinds)
-    return _LIBRARY_BYTES + examples + _bytes_of_features(graph, attributes, ranks.size, ranks.smallest_node)
+    return examples + _bytes_of_features(graph, attributes, ranks.size, ranks.smallest_node)
 
 
 def _bytes_of_features(graph: Graph, attributes: Attributes | None, ranks: int, node_size: int) -> int:

@@ -138,12 +138,13 @@ def _cheap_indices(training: Training, by_source: bool) -> list[tuple[Scorer, in
     return [(scorer, position) for scorer in scorers for position in range(len(scorer.variants))]
 
 
-def _affordable_degree(training: Training) -> int:
-    """The walks of three hops through vertices of at most this degree are few enough to follow."""
+def _affordable_degree(training: Training) -> int | None:
+    """The walks of three hops through vertices of at most this degree are few enough to follow. None if all are."""
     graph = training.drop_directions_and_weights()
     degrees = graph.rows.lengths()
     one, other = graph.rows.per_entry(degrees), Adjacency(graph).at_neighbours(degrees)
     walks = np.zeros(largest_degree(graph) + 1, np.int64)
     np.add.at(walks, np.maximum(one, other), one * other)
     most = max(_LEAST_THREE_HOP_WALKS, _THREE_HOP_WALKS_PER_EDGE * graph.edges)
-    return int(np.count_nonzero(np.cumsum(graph.ranks.sum(walks), dtype=float) <= most)) - 1
+    is_affordable = np.cumsum(graph.ranks.sum(walks), dtype=float) <= most
+    return None if is_affordable[-1] else int(np.count_nonzero(is_affordable)) - 1
