@@ -1,6 +1,6 @@
 """Prints the figures of docs/stack.md.
 
-    python run/stack_accuracy.py DATA [STUDY...] [--splits 5] [--only NAME,NAME]
+    python run/stack_accuracy.py DATA [STUDY...] [--splits 5] [--holdouts 3] [--only NAME,NAME]
 
 DATA holds the networks as NAME.txt.gz and the like, at any depth, and the published splits as seal-NAME/1-train.txt.gz,
 1-probe.txt.gz, 1-negatives.txt.gz and so on, with the vertices' terms in words.txt.gz.
@@ -9,6 +9,7 @@ DATA holds the networks as NAME.txt.gz and the like, at any depth, and the publi
 import argparse
 import itertools
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ PAPER_2 = (
 # The option that makes each network one of its kind. The two-mode ones say so themselves.
 KINDS: dict[str, dict[str, Any]] = {
     **{f"weighted/{name}.txt.gz": {"weight": 3} for name in ("usair", "krogan", "collins", "geom")},
+    "weighted/hep-th.gml.gz": {"weight": "weight"},
     **{f"directed/{name}": {"directed": True} for name in ("cora.txt.gz", "polblogs.konect.gz")},
     **{
         f"two-mode/{name}": {} for name in ("drug-target-gpcr.tsv", "drug-target-ion-channel.tsv", "uc-forum.konect.gz")
@@ -40,6 +42,7 @@ class Studies:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._data, self._splits, self._only = options.data, options.splits, options.only
+        self._holdouts = options.holdouts
 
     def seal(self) -> Iterator[Row]:
         """AUC on the SEAL splits"""
@@ -75,7 +78,7 @@ class Studies:
     def top(self) -> Iterator[Row]:
         """Precision at 100 on paper 2's networks"""
         for name in self._chosen(PAPER_2):
-            result = self._held_out(f"papers/{name}.txt.gz", "stack,ra,ecn,l3", repeats=self._splits, auc=1000)
+            result = self._held_out(f"papers/{name}.txt.gz", "stack,ra,ecn,l3", repeats=self._holdouts, auc=1000)
             yield {"graph": name, **dict(zip(result["index"], result["precision"], strict=True))}
 
     def degree(self) -> Iterator[Row]:
@@ -85,16 +88,17 @@ class Studies:
             yield {"graph": name, **dict(zip(result["index"], result["auc"], strict=True))}
 
     def kinds(self) -> Iterator[Row]:
-        """One holdout of weighted, directed and two-mode networks, beside the best formula in each column"""
+        """Holdouts of weighted, directed and two-mode networks, beside the best formula in each column"""
         for name in self._chosen(KINDS):
             how, row = KINDS[name], Row(graph=name)
+            held_out = partial(self._held_out, name, repeats=self._holdouts)
             sweep = {"motif": "any,path,out,in"} if "directed" in how else {"weight_power": "0,1"} if how else {}
             results = {
-                "stack": self._held_out(name, "stack", **how),
-                "formula": self._held_out(name, FORMULAS if how else "lp,l3,pa", **how, **sweep),
+                "stack": held_out("stack", **how),
+                "formula": held_out(FORMULAS if how else "lp,l3,pa", **how, **sweep),
             }
             if "weight" in how:
-                results["unweighted"] = self._held_out(name, "stack")
+                results["unweighted"] = held_out("stack")
             for metric, (title, result) in itertools.product(("auc", "precision"), results.items()):
                 row[f"{metric}, {title}"] = result[metric].max()
             yield row
@@ -107,9 +111,9 @@ class Studies:
 
     def seeds(self) -> Iterator[Row]:
         """The links that two seeds share among their best 50 on the Krogan proteins"""
-        results = (hpclp.predict(self._find("krogan.txt.gz"), index="stack", top=50, seed=seed) for seed in range(3))
+        results = (hpclp.predict(self._find("krogan.txt.gz"), index="stack", top=50, seed=seed) for seed in range(5))
         best = [{link[:2] for link in result.edges()} for result in results]
-        for one, other in itertools.combinations(range(3), 2):
+        for one, other in itertools.combinations(range(len(best)), 2):
             yield {"graph": f"krogan, seeds {one} and {other}", "shared": len(best[one] & best[other])}
 
     def _chosen(self, names: Iterable[str]) -> list[str]:
@@ -143,9 +147,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("studies", nargs="*", default=names, help=", ".join(names))
-    parser.add_argument(
-        "--splits", type=int, default=5, help="the most splits of a benchmark, and the holdouts in `top`"
-    )
+    parser.add_argument("--splits", type=int, default=5, help="the most splits of a published benchmark")
+    parser.add_argument("--holdouts", type=int, default=3, help="the random splits in `top` and `kinds`")
     parser.add_argument("--only", help="only the networks whose names hold one of these texts")
     options = parser.parse_args()
     if unknown := set(options.studies) - set(names):

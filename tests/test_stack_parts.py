@@ -80,10 +80,10 @@ def test_features_follow_their_definitions(monkeypatch):
     assert np.abs(found["diffusion over 3 steps"] - (lazy @ lazy.T)[x, y]).mean() < 32**-0.5
 
 
-def features_of(graph, pairs, attributes=None):
+def features_of(graph, pairs, attributes=None, walk_steps=0):
     training = Training(features.in_own_units(graph), Settings(), Budget(2**30, 2**30))
     similarity = attributes and Similarity(graph, attributes, 0, training.budget)
-    (found,) = Features(training, 0, similarity).in_batches(pairs)
+    (found,) = Features(training, walk_steps, similarity).in_batches(pairs)
     return found
 
 
@@ -102,11 +102,13 @@ def test_features_of_directions_weights_and_times():
     arcs = rng.permutation(np.array(nx.gnp_random_graph(30, 0.2, seed=0, directed=True).edges))
     weights, order, pairs = rng.integers(1, 4, len(arcs)), np.arange(len(arcs)), np.argwhere(np.eye(30) == 0)
     rows = pl.DataFrame({"source": arcs[:, 0], "target": arcs[:, 1], "w": 7.0 * weights, "t": order**2})
-    found = features_of(hpclp.read(rows, directed=True, weight="w", time="t", comm=MPI.COMM_SELF), pairs)
+    found = features_of(hpclp.read(rows, directed=True, weight="w", time="t", comm=MPI.COMM_SELF), pairs, None, 3)
     a, weighted, recent = np.zeros((3, 30, 30))
     a[tuple(arcs.T)], weighted[tuple(arcs.T)] = 1, weights / np.median(weights)
     recent[tuple(arcs.T)] = 2.0 ** (-4 * order[::-1] / len(arcs))
+    strengths = (weighted + weighted.T).sum(axis=1)
     expected = {
+        "weighted walk of 3": np.linalg.matrix_power((weighted + weighted.T) / strengths[:, None], 3) / strengths,
         "reverse arc": a.T,
         "cn by motif path": a @ a,
         "cn by motif out": a @ a.T,

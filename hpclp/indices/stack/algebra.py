@@ -1,6 +1,7 @@
 """Features that tell of pairs at any distance, from products of the adjacency matrix with blocks of vectors.
 
-Each class is built from an undirected graph without weights. All is collective, and no n × n matrix is ever held.
+Each class is built from an undirected graph, and only `ExactWalks` takes one with weights. All is collective, and no
+n × n matrix is ever held.
 """
 
 from collections.abc import Callable
@@ -100,11 +101,11 @@ class Diffusion:
 
 
 class ExactWalks:
-    """The chance of arriving at y from x, over y's degree, on a graph that is small enough to copy."""
+    """The chance of arriving at y from x, over y's degree or strength, on a graph that is small enough to copy."""
 
     def __init__(self, graph: Graph, steps: int) -> None:
         whole = graph.replicated()
-        self._degrees = whole.rows.lengths()
+        self._degrees = whole.outgoing.weight_sums()
         self._adjacency, self._share = Adjacency(whole), ratio(1, self._degrees).astype(np.float32)
         step = np.arange(1, steps + 1)[:, None]
         self._weights = np.hstack([step == _WALK_LENGTHS, np.power(_DAMPINGS, step)]).astype(np.float32)

@@ -44,6 +44,8 @@ _CORE_ROUNDS = 4
 _PAGERANK_STEPS = 15
 _DAMPING = 0.85
 _SAMPLED_ENTRIES = 2**16
+# Products of weights within this factor of their median fit single precision.
+_WEIGHT_SPAN = 1e9
 # A network adds features only after rescaling them, so this much of the reconstruction is added to a three-hop sum.
 _RECONSTRUCTION_WEIGHT = 0.3
 _MOST_WALKED, _BYTES_PER_WALKED_PAIR = 2**20, 500
@@ -105,7 +107,8 @@ class Features:
                 per_vertex |= embedding.per_vertex
             self._vertex_names = list(per_vertex)
             self._per_vertex = graph.partition.whole(np.stack(list(map(_single, per_vertex.values())), axis=1))
-            self._walks = ExactWalks(bare, walk_steps) if walk_steps else None
+            walked = {"": bare} | ({"weighted ": training.drop_directions()} if graph.weighted else {})
+            self._walks = {kind: ExactWalks(edges, walk_steps) for kind, edges in walked.items() if walk_steps}
             self._resemblance = Resemblance(bare) if walk_steps else None
 
     def in_batches(self, pairs: Array) -> Iterator[Columns]:
@@ -126,7 +129,8 @@ class Features:
                     first[REVERSE_ARC] = graph.has_edges(block[:, ::-1].copy())
                 if self._walks:
                     last["three hops per pa"] = ratio(last[_FIRST_COSTLY] - first.get("cn", 0), first["pa"])
-                    last |= self._walks.between(block)
+                for kind, walks in self._walks.items():
+                    last |= {kind + name: values for name, values in walks.between(block).items()}
                 if self._resemblance:
                     for title, end, other in self._ends(block):
                         last |= _titled(title, self._resemblance.to_neighbours(end, other))
@@ -215,12 +219,20 @@ class Features:
 
     def _use_weights(self) -> Columns:
         self._add(self.training.on(with_columns(self.training.graph, "weight")), "cn,ra,salton,l3,pa", "weighted {}")
-        lists = self.training.drop_directions().outgoing
+        graph = self.training.drop_directions()
+        lists, adjacency = graph.outgoing, Adjacency(self._bare.graph)
+        weights, strengths, degrees = lists.columns["weight"], lists.weight_sums(), lists.rows.lengths()
         return {
-            "strength": lists.weight_sums(),
-            "mean weight": ratio(lists.weight_sums(), lists.rows.lengths()),
-            "least weight": lists.rows.reduce(np.minimum, lists.columns["weight"]),
-            "greatest weight": lists.rows.reduce(np.maximum, lists.columns["weight"]),
+            "mean neighbour strength": ratio(adjacency.sums(strengths), degrees),
+            "mean weight of neighbours": ratio(adjacency.sums(ratio(strengths, degrees)), degrees),
+            "weight in no triangle": lists.rows.reduce(np.add, weights * (self._bare.count_triangles() == 0)),
+            "share of neighbours' strength": lists.rows.reduce(
+                np.add, ratio(weights, adjacency.at_neighbours(strengths))
+            ),
+            "strength": strengths,
+            "mean weight": ratio(strengths, degrees),
+            "least weight": lists.rows.reduce(np.minimum, weights),
+            "greatest weight": lists.rows.reduce(np.maximum, weights),
         }
 
     def _use_times(self) -> Columns:
@@ -298,7 +310,7 @@ def in_own_units(graph: Graph) -> Graph:
         sample = sample_of(rows, name)
         for each in columns if len(sample) else ():
             if name == "weight":
-                each[name] = each[name] / sample[len(sample) // 2]
+                each[name] = np.clip(each[name] / sample[len(sample) // 2], 1 / _WEIGHT_SPAN, _WEIGHT_SPAN)
             else:
                 each[name] = np.searchsorted(sample, each[name]) / len(sample)
     if not rows.outgoing.columns:

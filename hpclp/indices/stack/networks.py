@@ -19,7 +19,7 @@ _BATCH = 240
 _EPOCHS, _LEAST_STEPS = 3, 200
 _LEARNING_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.004, 50, 0.05
 # Noise on the inputs keeps a network from recognising single vertices by their exact features.
-_NOISE, _NOISE_OFFSETS = 0.25, 2**16
+_NOISE, _NOISE_OFFSETS = 0.35, 2**16
 _SAMPLE = 8192
 # A feature gives two inputs, each linear up to a unit and logarithmic beyond. Of its values other than 0, these shares
 # exceed the units. The large unit serves the top of a ranking, and the small one its bottom.
@@ -263,7 +263,7 @@ def _zero_where_inactive(units: Array, slopes: Array) -> None:
 
 
 @kernel
-def _adam_step(gradient: Array, rate: float, mean: Array, mean_square: Array, weights: Array) -> None:
+def _adam_step(gradient: Array, rate: np.float32, mean: Array, mean_square: Array, weights: Array) -> None:
     # The floor keeps the means of a dead unit from becoming subnormal numbers, which are slow.
     floor, decay = np.float32(1e-12), np.float32(_WEIGHT_DECAY)
     for at in range(len(weights)):
