@@ -69,7 +69,7 @@ class Costs(NamedTuple):
     """With no more slots than this for each path, reading them all is cheaper than listing the targets."""
     cached_slots: int = 2**17
     """The sums of this many slots stay in the cache."""
-    paths_to_reorder: int = 10**8
+    paths_to_reorder: int = 3 * 10**8
     """Beyond `cached_slots`, this many paths repay taking the sources in an order that suits the cache.
 
     On a graph with shuffled names, that gained nothing at 2.4 million edges, and a quarter of the time at 12 million.

@@ -225,11 +225,12 @@ def _set_terms(paths: Paths, middle: int, first_weight: float, term: Array) -> N
 def prefetch_lists(sources: Sources, paths: Paths, arc: int) -> None:
     """Starts loading the lists that the coming arcs lead to, which lie anywhere in memory."""
     middles, lists = sources.first_hop.indices, paths.lists
-    later, sooner = middles[u64(min(arc + 16, len(middles) - 1))], middles[u64(min(arc + 8, len(middles) - 1))]
+    later, sooner = middles[u64(min(arc + 40, len(middles) - 1))], middles[u64(min(arc + 20, len(middles) - 1))]
     prefetch(lists.indptr, later)
     prefetch(paths.degree, later)
+    for line in range(4):
+        prefetch(lists.indices, max(lists.indptr[sooner + u32(1)] - 1 - 16 * line, lists.indptr[sooner]))
     prefetch(lists.indices, lists.indptr[sooner])
-    prefetch(lists.indices, lists.indptr[sooner + u32(1)] - 1)
     if len(paths.weights):
         prefetch(paths.weight, later)
         for line in range(4):
