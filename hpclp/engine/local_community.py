@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array
-from hpclp.base.bits import call_address, lowest_bit
+from hpclp.base.bits import call_address, count_bits, lowest_bit, prefetch
 from hpclp.base.jit import address_of, i64, inlined, kernel, u32, u64
 from hpclp.base.ties import score_below, tie_key
 from hpclp.base.vectors import BLOCK, above, add_run, first_bits
@@ -30,6 +30,7 @@ from hpclp.engine.walk import (
     Walk,
     by_larger_end,
     mark_ignored,
+    prefetch_lists,
     targets_of,
 )
 from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, length_of, mark_row
@@ -37,6 +38,7 @@ from hpclp.graph.rows import ENTRIES_PER_LOOKUP, Rows, entries_of, has_entry, le
 _CHANNELS = 3
 _ROUNDING = 1 + 1e-9
 _NOT_LISTED = -1
+_MASK_BITS = 53  # that a float holds exactly
 
 
 class _Work(NamedTuple):
@@ -46,12 +48,14 @@ class _Work(NamedTuple):
     bounded: Targets
     exact: Targets
     place: Array
-    """For each slot, 1 more than its place among the source's neighbours, or 0."""
+    """For each slot, 1 more than its place among the source's neighbours that count, or 0."""
     is_common: Array
     common: Array
     spans: Array
     lesser: Array
     """For each place, a span of `lesser`, once it is needed: that neighbour's lesser neighbours among the source's."""
+    edge_terms: Array
+    """What each item of `lesser` adds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,7 @@ class LocalCommunityWalk(Walk):
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
         links, last, a, b = around.lists["middle"].rows, around.lists["last"].rows, *_values(around)
-        if reducer.goal is not Goal.EVERY_SCORE and around.has_every_list and 2 * len(links.indices) <= batch_bytes:
+        if reducer.goal is not Goal.EVERY_SCORE and around.has_every_list and 6 * len(links.indices) <= batch_bytes:
             return self._kernel_for_best(sources, around, reducer)
         accumulator, marks = Accumulator.for_slots(around.size, _CHANNELS), np.zeros((2, around.size), bool)
         ends, sums = np.empty((2, BATCH + around.size), VERTEX), np.empty((_CHANNELS, BATCH + around.size))
@@ -87,7 +91,8 @@ class LocalCommunityWalk(Walk):
     def _kernel_for_best(self, sources: Sources, around: Neighbourhood, reducer: Reducer) -> Kernel:
         slots, lists = around.size, tuple(around.lists[name].rows for name in self.onward)
         marks = np.zeros(slots, VERTEX), np.zeros(slots, bool), np.empty(slots + 1, VERTEX)
-        inner = np.empty((slots, 2), np.int64), np.empty(len(lists[0].indices) // 2 + 1, VERTEX)
+        edges = len(lists[0].indices) // 2 + 1
+        inner = np.empty((slots, 2), np.int64), np.empty(edges, VERTEX), np.empty(edges)
         work = _Work(Accumulator.for_slots(slots, 4), Targets.of_size(slots), Targets.of_size(slots), *marks, *inner)
         a, b = _values(around)
         values, out = (a, b, float(b.max(initial=0)), address_of(self.formula, 4)), Scored.of_size(BATCH + slots)
@@ -192,27 +197,30 @@ def _walk_best(
     start: int,
 ) -> tuple[int, int]:
     """Fills `out` with the wanted candidates of the sources from `start` on. Returns the next source and the count."""
-    (links, last, back), (a, b, greatest_b, formula) = lists, values
+    (links, last, back), (a, b, _, formula) = lists, values
     first, sums, bounded, exact, filled = sources.first_hop, work.accumulator.sums, work.bounded, work.exact, 0
     for position in range(start, len(sources.slots)):
         if filled >= enough:
             return position, filled
-        source, degree, all_a, all_b = sources.slots[position], length_of(first, position), 0.0, 0.0
-        for arc in entries_of(first, position):
-            all_a, all_b = all_a + a[first.indices[arc]], all_b + b[first.indices[arc]]
-        greatest = call_address(formula, (float(degree), all_a, all_a * all_b, b[source] + greatest_b))
-        if tie_key(_ROUNDING * greatest) < wanted.threshold:
+        source, degree = sources.slots[position], length_of(first, position)
+        fewest = _fewest_common(sources, last, values, position, wanted.threshold)
+        if fewest > degree:
             continue
 
-        found, count = _sum_common(sources, last, a, b, work.accumulator, position), 0
+        has_masks, count = degree <= _MASK_BITS, 0
+        found = _sum_common(sources, last, a, b, work.accumulator, position, has_masks)
         for row in range(u64(FIRST_ROW), u64(found)):
-            target, size, members = work.accumulator.target[row], sums[row, 0], sums[row, 1]
+            prefetch(b, work.accumulator.target[row])
+            bounded.slots[u64(count)] = row
+            count += _size_of(sums[row, 0], has_masks) >= fewest
+        for item in range(u64(count)):
+            row = bounded.slots[item]
+            target, size, members = work.accumulator.target[row], _size_of(sums[row, 0], has_masks), sums[row, 1]
             clique = (_ROUNDING * members * sums[row, 2] - sums[row, 3]) * (size > 1)
-            bounded.slots[count] = row
-            bounded.scores[count] = call_address(formula, (size, members, clique, b[source] + b[target]))
-            count += 1
+            bounded.scores[item] = call_address(formula, (size, members, clique, b[source] + b[target]))
         for place in range(degree):
-            work.place[first.indices[first.indptr[position] + place]], work.spans[place, 0] = place + 1, _NOT_LISTED
+            middle = first.indices[first.indptr[position] + place]
+            work.place[middle], work.spans[place, 0] = (place + 1) * (length_of(links, middle) > 0), _NOT_LISTED
 
         # The targets are scored in waves of falling bounds, since each wave raises the threshold for the next.
         least, scored, listed = max(wanted.threshold, key_reached_by(bounded, count, wanted.keep)), 0, 0
@@ -222,10 +230,11 @@ def _walk_best(
                 while hopeful:
                     item, hopeful = u64(block) + lowest_bit(hopeful), hopeful & (hopeful - u64(1))
                     row, score = u64(bounded.slots[item]), bounded.scores[item]
-                    target = work.accumulator.target[row]
-                    if sums[row, 0] > 1:
-                        linked, listed = _sum_links(links, back, a, b, work, target, listed)
-                        score = call_address(formula, (sums[row, 0], sums[row, 1], linked, b[source] + b[target]))
+                    target, size = work.accumulator.target[row], _size_of(sums[row, 0], has_masks)
+                    if size > 1:
+                        _list_common(first, position, u64(sums[row, 0]) if has_masks else u64(0), back, target, work)
+                        linked, listed = _sum_links(links, a, b, work, work.common[: i64(size)], listed)
+                        score = call_address(formula, (size, sums[row, 1], linked, b[source] + b[target]))
                     exact.slots[scored], exact.scores[scored], bounded.scores[item] = target, score, 0.0
                     scored += 1
             kept = select(exact, scored, wanted, out, filled)
@@ -243,13 +252,47 @@ def _walk_best(
 
 
 @inlined
-def _sum_common(sources: Sources, last: Rows, a: Array, b: Array, accumulator: Accumulator, position: int) -> int:
-    """Sums 1, a, b and a·b over the common neighbours of a source with each target. Returns the rows in use."""
-    terms, found = accumulator.terms, u32(FIRST_ROW)
+def _fewest_common(
+    sources: Sources, last: Rows, values: tuple[Array, Array, float, int], position: int, threshold: int
+) -> int:
+    """How many common neighbours a target needs to reach the threshold. If none can, that is more than the degree."""
+    first, (a, b, greatest_b, formula) = sources.first_hop, values
+    all_a = all_b = most_a = most_b = 0.0
+    for arc in range(first.indptr[position], first.indptr[position + 1]):
+        later, middle = prefetch_lists(sources, last, arc)[0], first.indices[u64(arc)]
+        prefetch(a, later)
+        prefetch(b, later)
+        all_a, most_a = all_a + a[middle], max(most_a, a[middle])
+        all_b, most_b = all_b + b[middle], max(most_b, b[middle])
+    ends, size = b[sources.slots[position]] + greatest_b, 1
+    while size <= length_of(first, position):
+        members = min(size * most_a, all_a)
+        clique = members * min((size - 1) * most_b, all_b)
+        if tie_key(_ROUNDING * call_address(formula, (float(size), members, clique, ends))) >= threshold:
+            break
+        size += 1
+    return size
+
+
+@inlined
+def _size_of(common: float, is_mask: bool) -> float:
+    return float(count_bits(u64(i64(common)))) if is_mask else common
+
+
+@inlined
+def _sum_common(
+    sources: Sources, last: Rows, a: Array, b: Array, accumulator: Accumulator, position: int, has_masks: bool
+) -> int:
+    """Sums 1, a, b and a·b over the common neighbours of a source with each target. Returns the rows in use.
+
+    If it `has_masks`, the i-th neighbour adds 2ⁱ instead of 1, so that the first sum also says which are common.
+    """
+    terms, found, bit = accumulator.terms, u32(FIRST_ROW), 1.0
     mark_ignored(sources, position, accumulator.row_of, IGNORED)
     for arc in entries_of(sources.first_hop, position):
         middle = sources.first_hop.indices[arc]
-        terms[0, 0], terms[0, 1], terms[0, 2], terms[0, 3] = 1.0, a[middle], b[middle], a[middle] * b[middle]
+        terms[0, 0], terms[0, 1], terms[0, 2], terms[0, 3] = bit, a[middle], b[middle], a[middle] * b[middle]
+        bit *= 1 + has_masks
         first, stop = targets_of(last, middle, sources.first_target[position])
         for entry in range(u64(first), u64(stop)):
             row, found = row_for(accumulator, last.indices[entry], found)
@@ -259,27 +302,37 @@ def _sum_common(sources: Sources, last: Rows, a: Array, b: Array, accumulator: A
 
 
 @inlined
-def _sum_links(links: Rows, back: Rows, a: Array, b: Array, work: _Work, target: int, listed: int) -> tuple[float, int]:
-    """The sum over the edges among the source's and the target's common neighbours, and the length of `lesser`."""
-    count, linked = u64(0), 0.0
-    for entry in entries_of(back, target):
-        work.common[count] = back.indices[entry]
-        count += u64(work.place[back.indices[entry]] != 0)
-    for middle in work.common[:count]:
+def _list_common(first: Rows, position: int, mask: int, back: Rows, target: int, work: _Work) -> None:
+    """Lists the common neighbours in `common`: from their mask, or if that is 0 from the target's list."""
+    count = u64(0)
+    if not mask:
+        for entry in entries_of(back, target):
+            work.common[count] = back.indices[entry]
+            count += u64(work.place[back.indices[entry]] != 0)
+    while mask:
+        work.common[count] = first.indices[u64(first.indptr[position]) + lowest_bit(mask)]
+        count, mask = count + u64(1), mask & (mask - u64(1))
+
+
+@inlined
+def _sum_links(links: Rows, a: Array, b: Array, work: _Work, common: Array, listed: int) -> tuple[float, int]:
+    """The sum over the edges among these common neighbours, and the length of `lesser`."""
+    linked = 0.0
+    for middle in common:
         work.is_common[middle] = True
-    for middle in work.common[:count]:
+    for middle in common:
         place = u64(work.place[middle]) - u64(1)
         if work.spans[place, 0] == _NOT_LISTED:
             work.spans[place, 0] = listed
             for entry in entries_of(links, middle):
                 other = links.indices[entry]
-                if work.place[other] and length_of(links, other) and _is_lesser(links, other, middle):
-                    work.lesser[listed] = other
+                if work.place[other] and _is_lesser(links, other, middle):
+                    work.lesser[listed], work.edge_terms[listed] = other, _edge_term(a, b, middle, other)
                     listed += 1
             work.spans[place, 1] = listed
-        for other in work.lesser[work.spans[place, 0] : work.spans[place, 1]]:
-            linked += _edge_term(a, b, middle, other) * work.is_common[other]  # no branch to mispredict
-    for middle in work.common[:count]:
+        for edge in range(u64(work.spans[place, 0]), u64(work.spans[place, 1])):
+            linked += work.edge_terms[edge] * work.is_common[work.lesser[edge]]  # no branch to mispredict
+    for middle in common:
         work.is_common[middle] = False
     return linked, listed
 

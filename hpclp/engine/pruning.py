@@ -39,7 +39,7 @@ from hpclp.engine.two_hop import (
     Paths,
     TwoHopWalk,
     degree_in_formula,
-    prefetch_lists,
+    prefetch_paths,
     shared_label,
     spread,
     weight_of,
@@ -279,7 +279,7 @@ def _walk_all_but_hubs(state: _Search, way: int, position: int) -> tuple[int, in
     """Returns the length of the list of targets, and the number of hubs, which are then in order."""
     sources, paths, found, count = state.sources, state.paths, u32(0), 0
     for arc in range(sources.first_hop.indptr[position], sources.first_hop.indptr[position + 1]):
-        prefetch_lists(sources, paths, arc)
+        prefetch_paths(sources, paths, arc)
         if paths.degree[sources.first_hop.indices[u64(arc)]] < state.costs.hub_degree:
             found = spread(sources, paths, state.accumulator, way, position, arc, found)
         else:

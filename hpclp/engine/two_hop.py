@@ -24,6 +24,7 @@ from hpclp.engine.walk import (
     by_larger_end,
     in_degree_order,
     mark_ignored,
+    prefetch_lists,
     targets_of,
 )
 from hpclp.graph.rows import Rows, entries_of, mark_row
@@ -222,19 +223,14 @@ def _set_terms(paths: Paths, middle: int, first_weight: float, term: Array) -> N
 
 
 @inlined
-def prefetch_lists(sources: Sources, paths: Paths, arc: int) -> None:
-    """Starts loading the lists that the coming arcs lead to, which lie anywhere in memory."""
-    middles, lists = sources.first_hop.indices, paths.lists
-    later, sooner = middles[u64(min(arc + 40, len(middles) - 1))], middles[u64(min(arc + 20, len(middles) - 1))]
-    prefetch(lists.indptr, later)
+def prefetch_paths(sources: Sources, paths: Paths, arc: int) -> None:
+    """Starts loading the lists that the coming arcs lead to, and what their terms are made of."""
+    later, sooner = prefetch_lists(sources, paths.lists, arc)
     prefetch(paths.degree, later)
-    for line in range(4):
-        prefetch(lists.indices, max(lists.indptr[sooner + u32(1)] - 1 - 16 * line, lists.indptr[sooner]))
-    prefetch(lists.indices, lists.indptr[sooner])
     if len(paths.weights):
         prefetch(paths.weight, later)
         for line in range(4):
-            prefetch(paths.weights, lists.indptr[sooner + u32(1)] - 1 - LINE * line)
+            prefetch(paths.weights, paths.lists.indptr[sooner + u32(1)] - 1 - LINE * line)
 
 
 @inlined
@@ -318,7 +314,7 @@ def _walk_all(
         found = u32(FIRST_ROW)
         mark_ignored(sources, position, accumulator.row_of, IGNORED)
         for arc in range(sources.first_hop.indptr[position], sources.first_hop.indptr[position + 1]):
-            prefetch_lists(sources, paths, arc)
+            prefetch_paths(sources, paths, arc)
             found = spread(sources, paths, accumulator, PACKED, position, arc, found)
         source_degree = degree_in_formula(paths, paths.source_degree, sources.slots[position])
         for row in range(u64(FIRST_ROW), u64(found if paths.normalised else 0)):

@@ -108,6 +108,21 @@ def mark_ignored(sources: Sources, position: int, marks: Array, mark: float) -> 
 
 
 @inlined
+def prefetch_lists(sources: Sources, lists: Rows, arc: int) -> tuple[int, int]:
+    """Starts loading the lists that the coming arcs lead to, which lie anywhere in memory.
+
+    Returns a later middle vertex, whose offset is now on its way, and a sooner one, whose list is.
+    """
+    middles = sources.first_hop.indices
+    later, sooner = middles[u64(min(arc + 40, len(middles) - 1))], middles[u64(min(arc + 20, len(middles) - 1))]
+    prefetch(lists.indptr, later)
+    prefetch(lists.indices, lists.indptr[sooner])
+    for line in range(4):
+        prefetch(lists.indices, max(lists.indptr[sooner + u32(1)] - 1 - 16 * line, lists.indptr[sooner]))
+    return later, sooner
+
+
+@inlined
 def targets_of(last_hop: Rows, middle: int, first_target: int) -> tuple[int, int]:
     """The entries of a list that a source has to walk."""
     start, stop = last_hop.indptr[middle], last_hop.indptr[middle + u32(1)]
