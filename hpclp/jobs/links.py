@@ -56,7 +56,8 @@ def never_offered(graph: Graph, excluded: Graph | None) -> Graph | None:
         return bool(graph.ranks.sum(int(graph.has_edges(arcs).sum())))
 
     # Most graphs show a pair of opposite arcs among their first lists, which saves looking up every arc.
-    if not graph.directed or has_reverse(graph.rows.block(0, min(graph.rows.height, 1024))) or has_reverse(graph.rows):
+    first_lists = graph.rows.block(0, int(np.searchsorted(graph.rows.indptr[:-1], 4096)))
+    if not graph.directed or has_reverse(first_lists) or has_reverse(graph.rows):
         return excluded
     note(graph.ranks, "No arc has its reverse, so the reverse of a known arc is not offered.")
     return reversed_arcs(graph) if excluded is None else union(excluded, reversed_arcs(graph))
