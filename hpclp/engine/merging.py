@@ -14,63 +14,104 @@ from hpclp.base.vectors import LINE, copy_line, hash_line, lines_differ
 
 # The table then stays in the second level of the cache.
 _HASH_BITS = 12
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 128
+_EVICTED, IN_BATCH = 0, 1
 
 
-class Counted(NamedTuple):
+class _Counted(NamedTuple):
     rows: Array
     counts: Array
 
     @classmethod
-    def zeros(cls, height: int, width: int) -> "Counted":
+    def zeros(cls, height: int, width: int) -> "_Counted":
         return cls(aligned_zeros(height, width), np.zeros(height, np.int64))
 
 
 class Merger(NamedTuple):
-    """Merges rows of floats that agree in a range of their columns."""
+    """Merges rows of floats that agree in a range of their columns. With an empty range, it does nothing."""
 
     start: int
     factors: Array
     """The hash's factor for each column from `start` on. Past the range they are 0, up to a whole number of lines."""
     hashes: Array
-    table: Counted
-    out: Counted
-    filled: Array
-    """How many rows `out` has, as an array of one item."""
+    table: _Counted
+    evicted: _Counted
+    """Rows that have left the table. A few hundred at a time, they are appended to the batch."""
     columns: Array
-    """Space for the transpose of `out`."""
+    counts: Array
+    """The batch."""
+    filled: Array
+    """How many rows have been evicted, and how many the batch has."""
 
     @classmethod
     def by(cls, columns: range, most_rows: int) -> "Merger":
-        width = -(-len(columns) // LINE) * LINE
+        width, capacity = -(-len(columns) // LINE) * LINE, most_rows + 4 * 2**_HASH_BITS
         factors = np.sqrt(np.arange(width) + np.pi) * (np.arange(width) < len(columns))
-        table, out = Counted.zeros(2**_HASH_BITS, width), Counted.zeros(most_rows + 2 ** (_HASH_BITS + 1), width)
-        hashes, transposed = np.empty(_ROWS_AT_ONCE, VERTEX), np.empty((len(columns), len(out.counts)))
-        return cls(columns.start, factors, hashes, table, out, np.zeros(1, np.int64), transposed)
+        tables = _Counted.zeros(2**_HASH_BITS, width), _Counted.zeros(3 * _ROWS_AT_ONCE + 1, width)
+        batch = np.empty((len(columns), capacity)), np.empty(capacity, np.int64)
+        return cls(columns.start, factors, np.empty(2 * _ROWS_AT_ONCE, VERTEX), *tables, *batch, np.zeros(2, np.int64))
 
-    def take(self, coarser: "Merger | None" = None) -> tuple[Array, Array]:
-        """Empties it, and returns its columns and counts. Its rows also go on to a merger by fewer columns."""
-        filled = _empty_table(self)
-        if coarser is not None:
-            merge(coarser, self.out.rows, 0, filled, self.out.counts)
-        _transpose(self.out.rows, filled, self.columns)
-        return self.columns[:, :filled], self.out.counts[:filled]
-
-
-@kernel
-def merge(merger: Merger, rows: Array, start: int, stop: int, counts: Array) -> None:
-    """Adds a range of rows, which count 1 each if `counts` is empty."""
-    for first in range(start, stop, _ROWS_AT_ONCE):
-        if len(merger.factors) == LINE:  # the commonest width, compiled without the loops over lines
-            _merge_rows(merger, LINE, rows, first, min(first + _ROWS_AT_ONCE, stop), counts)
-        elif len(merger.factors):
-            _merge_rows(merger, len(merger.factors), rows, first, min(first + _ROWS_AT_ONCE, stop), counts)
+    def take(self, coarser: "Merger") -> tuple[Array, Array]:
+        """Empties it, and returns its columns and counts, which the next merge overwrites."""
+        _empty_table(self, coarser)
+        filled, self.filled[IN_BATCH] = self.filled[IN_BATCH], 0
+        return self.columns[:, :filled], self.counts[:filled]
 
 
 @inlined
-def _merge_rows(merger: Merger, width: int, rows: Array, start: int, stop: int, counts: Array) -> None:
+def merge(merger: Merger, coarser: Merger, rows: Array, start: int, stop: int) -> None:
+    """Adds a range of rows. What it makes of them also goes on to a merger by fewer of the same columns."""
+    for first in range(start, stop if len(merger.factors) else start, _ROWS_AT_ONCE):
+        _count(merger, rows, first, min(first + _ROWS_AT_ONCE, stop), merger.counts[:0])
+        if merger.filled[_EVICTED] >= _ROWS_AT_ONCE:
+            _pass_on(merger, coarser)
+
+
+@kernel
+def _empty_table(merger: Merger, coarser: Merger) -> None:
+    table, evicted, width = merger.table, merger.evicted, len(merger.factors)
+    for slot in range(len(table.counts)):
+        filled = merger.filled[_EVICTED]
+        for line in range(0, width, LINE):
+            copy_line(evicted.rows, filled * width + line, table.rows, slot * width + line)
+        evicted.counts[filled], table.counts[slot] = table.counts[slot], 0
+        merger.filled[_EVICTED] += evicted.counts[filled] > 0
+        if filled >= _ROWS_AT_ONCE or slot == len(table.counts) - 1:
+            _pass_on(merger, coarser)
+
+
+@kernel
+def _pass_on(merger: Merger, coarser: Merger) -> None:
+    if len(coarser.factors):
+        _count(coarser, merger.evicted.rows, 0, merger.filled[_EVICTED], merger.evicted.counts)
+        _append_evicted(coarser)
+    _append_evicted(merger)
+
+
+@inlined
+def _append_evicted(merger: Merger) -> None:
+    count, start = u64(merger.filled[_EVICTED]), u64(merger.filled[IN_BATCH])
+    for column in range(len(merger.columns)):
+        for row in range(count):
+            merger.columns[column, start + row] = merger.evicted.rows[row, column]
+    for row in range(count):
+        merger.counts[start + row] = merger.evicted.counts[row]
+    merger.filled[_EVICTED], merger.filled[IN_BATCH] = 0, start + count
+
+
+@inlined
+def _count(merger: Merger, rows: Array, start: int, stop: int, counts: Array) -> None:
+    """Enters some rows in the table. They count 1 each if `counts` is empty."""
+    if len(merger.factors) == LINE:  # the commonest width, compiled without the loops over lines
+        _count_lines(merger, LINE, rows, start, stop, counts)
+    else:
+        _count_lines(merger, len(merger.factors), rows, start, stop, counts)
+
+
+@inlined
+def _count_lines(merger: Merger, width: int, rows: Array, start: int, stop: int, counts: Array) -> None:
     """Two short loops without branches keep many rows under way at once."""
-    table, out, factors, filled = merger.table, merger.out, merger.factors, merger.filled[0]
+    table, evicted, factors, filled = merger.table, merger.evicted, merger.factors, merger.filled[_EVICTED]
     for row in range(start, stop):
         cell, word = row * rows.shape[1] + merger.start, u64(0)
         for line in range(0, width, LINE):
@@ -80,30 +121,9 @@ def _merge_rows(merger: Merger, width: int, rows: Array, start: int, stop: int, 
         cell, slot, is_new = row * rows.shape[1] + merger.start, merger.hashes[u64(row - start)], False
         for line in range(0, width, LINE):
             is_new |= lines_differ(table.rows, slot * width + line, rows, cell + line, factors, line)
-            copy_line(out.rows, filled * width + line, table.rows, slot * width + line)
+            copy_line(evicted.rows, filled * width + line, table.rows, slot * width + line)
             copy_line(table.rows, slot * width + line, rows, cell + line)
-        held = out.counts[u64(filled)] = table.counts[slot]
+        held = evicted.counts[u64(filled)] = table.counts[slot]
         table.counts[slot] = (held & (i64(is_new) - 1)) + (counts[u64(row)] if len(counts) else 1)
         filled += i64(is_new & (held > 0))
-    merger.filled[0] = filled
-
-
-@kernel
-def _empty_table(merger: Merger) -> int:
-    """Returns how many rows `out` then has. The next merge starts it anew."""
-    table, out, width, filled = merger.table, merger.out, len(merger.factors), merger.filled[0]
-    for slot in range(len(table.counts)):
-        for line in range(0, width, LINE):
-            copy_line(out.rows, filled * width + line, table.rows, slot * width + line)
-        out.counts[filled], table.counts[slot] = table.counts[slot], 0
-        filled += out.counts[filled] > 0
-    merger.filled[0] = 0
-    return filled
-
-
-@kernel
-def _transpose(rows: Array, count: int, columns: Array) -> None:
-    for start in range(0, count, _ROWS_AT_ONCE):
-        for column in range(u64(len(columns))):
-            for row in range(u64(start), u64(min(start + _ROWS_AT_ONCE, count))):
-                columns[column, row] = rows[row, column]
+    merger.filled[_EVICTED] = filled

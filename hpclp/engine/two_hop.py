@@ -4,6 +4,7 @@ A path adds a *term* to each of several *channels*, so one walk serves many indi
 `pruning` builds on it to find only the best.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import i64, inlined, kernel, u32, u64
 from hpclp.base.vectors import LINE, add_run
 from hpclp.engine.accumulator import FIRST_ROW, IGNORED, Accumulator, clear_rows, row_for
-from hpclp.engine.merging import Merger, merge
+from hpclp.engine.merging import IN_BATCH, Merger, merge
 from hpclp.engine.query import UNNAMED, Candidates, Reducer
 from hpclp.engine.walk import (
     Kernel,
@@ -36,8 +37,6 @@ INTER, INTRA = 0, 1
 #   LISTED    in the row of its slot, which saves a load and a store where there are few channels.
 #   UNLISTED  the same, without listing the targets, for a source that reaches so many that all slots will be read.
 PACKED, LISTED, UNLISTED = range(3)
-# The reducers that take every score search large tables, so long batches make the most of each table while it is
-# cached.
 _LONGEST_BATCH = 2**18
 # A packed row has the degrees of the two ends before its channels.
 _DEGREES = 2
@@ -123,27 +122,27 @@ class TwoHopWalk(Walk):
         """
         paths, width, normalised = self.paths(around, "last"), len(self.channels.central), self.channels.normalised
         plain = self.channels.central[:normalised].count(False)
-        enough = min(_LONGEST_BATCH, batch_bytes // (64 * (8 + width)) + 1)
-        groups = range(normalised, width), range(plain, normalised), range(plain)
-        columns = [
-            range(_DEGREES + normalised, _DEGREES + width),
-            range(_DEGREES + normalised),
-            range(_DEGREES + plain),
-        ]
-        sums, central, counts = (
-            Merger.by(read if scored else range(0), enough + around.size)
-            for read, scored in zip(columns, groups, strict=True)
+        # A long batch makes the most of the reducers' tables while they are cached, but its fresh memory costs time too.
+        enough = (
+            min(_LONGEST_BATCH, 256 * math.isqrt(len(sources.first_hop.indices)), batch_bytes // (32 * (8 + width))) + 1
         )
-        mergers = sums, central if groups[1] else counts
+        scored = range(normalised, width), range(plain, normalised), range(plain)
+        read = range(_DEGREES + normalised, _DEGREES + width), range(_DEGREES + normalised), range(_DEGREES + plain)
+        sums, central, counts = (
+            Merger.by(columns if channels else range(0), enough + around.size)
+            for columns, channels in zip(read, scored, strict=True)
+        )
+        none = Merger.by(range(0), 0)
+        chains = (sums, none), ((central, counts) if scored[1] else (counts, none))
         sources = in_degree_order(sources) if normalised else sources
         accumulator, ready = Accumulator.for_slots(around.size, _DEGREES + width), []
 
-        def hand_over(group: int, merger: Merger, coarser: Merger | None = None) -> None:
-            if groups[group]:
-                read, repeats = merger.take(coarser)
-                cells = dict(zip(columns[group], read, strict=True))
+        def hand_over(group: int, merger: Merger, coarser: Merger) -> None:
+            if scored[group]:
+                columns, repeats = merger.take(coarser)
+                cells = dict(zip(read[group], columns, strict=True))
                 channels = {column - _DEGREES: cells[column] for column in cells if column >= _DEGREES}
-                batch = MergedSums(cells.get(0, read[0]), cells.get(1, read[0]), channels, groups[group])
+                batch = MergedSums(cells.get(0, columns[0]), cells.get(1, columns[0]), channels, scored[group])
                 ready.append((UNNAMED._replace(counts=repeats), batch))
 
         reached = 0
@@ -151,10 +150,10 @@ class TwoHopWalk(Walk):
         def walk(start: int, _threshold: int) -> tuple[int, Candidates, MergedSums]:
             nonlocal reached
             if not ready:
-                reached = _walk_all(sources, paths, accumulator, mergers, enough, start)
-                hand_over(0, sums)
+                reached = _walk_all(sources, paths, accumulator, chains, enough, start)
+                hand_over(0, sums, none)
                 hand_over(1, central, counts)
-                hand_over(2, counts)
+                hand_over(2, counts, none)
             return reached if len(ready) == 1 else start, *ready.pop()
 
         return walk
@@ -304,12 +303,17 @@ def spread(
 
 @kernel
 def _walk_all(
-    sources: Sources, paths: Paths, accumulator: Accumulator, mergers: tuple[Merger, Merger], enough: int, start: int
+    sources: Sources,
+    paths: Paths,
+    accumulator: Accumulator,
+    chains: tuple[tuple[Merger, Merger], ...],
+    enough: int,
+    start: int,
 ) -> int:
     """Merges every candidate of the sources from `start` on, until there are enough. Returns the next source."""
     rows, width, effort = accumulator.sums, _DEGREES + len(paths.central), 0
     for position in range(start, len(sources.slots)):
-        if max(mergers[0].filled[0], mergers[1].filled[0]) >= enough or effort >= 256 * enough:
+        if max(chains[0][0].filled[IN_BATCH], chains[1][0].filled[IN_BATCH]) >= enough or effort >= 256 * enough:
             return position
         found = u32(FIRST_ROW)
         mark_ignored(sources, position, accumulator.row_of, IGNORED)
@@ -320,8 +324,8 @@ def _walk_all(
         for row in range(u64(FIRST_ROW), u64(found if paths.normalised else 0)):
             rows[row, 0] = source_degree
             rows[row, 1] = degree_in_formula(paths, paths.target_degree, accumulator.target[row])
-        for merger in mergers:
-            merge(merger, rows, i64(FIRST_ROW), i64(found), merger.out.counts[:0])
+        merge(chains[0][0], chains[0][1], rows, i64(FIRST_ROW), i64(found))
+        merge(chains[1][0], chains[1][1], rows, i64(FIRST_ROW), i64(found))
         mark_ignored(sources, position, accumulator.row_of, 0)
         clear_rows(accumulator, found, width)
         effort += found
