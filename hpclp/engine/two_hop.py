@@ -122,10 +122,9 @@ class TwoHopWalk(Walk):
         """
         paths, width, normalised = self.paths(around, "last"), len(self.channels.central), self.channels.normalised
         plain = self.channels.central[:normalised].count(False)
-        # A long batch makes the most of the reducers' tables while they are cached, but its fresh memory costs time too.
-        enough = (
-            min(_LONGEST_BATCH, 256 * math.isqrt(len(sources.first_hop.indices)), batch_bytes // (32 * (8 + width))) + 1
-        )
+        # A long batch makes the most of the reducers' tables while they are cached, but fresh memory costs time too.
+        worthwhile = min(_LONGEST_BATCH, 256 * math.isqrt(len(sources.first_hop.indices)))
+        enough = min(worthwhile, batch_bytes // (32 * (8 + width))) + 1
         scored = range(normalised, width), range(plain, normalised), range(plain)
         read = range(_DEGREES + normalised, _DEGREES + width), range(_DEGREES + normalised), range(_DEGREES + plain)
         sums, central, counts = (
