@@ -14,7 +14,7 @@ from hpclp.base.arrays import VERTEX, Array
 from hpclp.base.errors import InputError, listing
 from hpclp.base.hashing import hashes, salt_for
 from hpclp.base.words import counted
-from hpclp.evaluation.splits import Split
+from hpclp.evaluation.splits import Split, counts_against
 from hpclp.graph.graph import Graph
 from hpclp.graph.names import UNKNOWN
 from hpclp.indices.index import Index, Variant
@@ -122,10 +122,8 @@ def _refuse_pairs_chosen_by_the_probe(split: Split, role: str, hidden: int, othe
     train, probe = split.train, split.probe
     if not 0 < others <= split.non_edges / 2 or hidden < _LEAST_EVIDENCE:
         return
-    is_linked, ends = train.partition.whole(train.degrees() > 0), probe.share_of_edges()
-    kept = [is_linked[ends[:, 0]] & is_linked[ends[:, 1]]]  # by `--negatives degree`
-    if train.directed:
-        kept.append(~(train.has_edges(ends[:, ::-1]) | probe.has_edges(ends[:, ::-1])))  # by `--negatives reverse`
+    rules = ("degree", "reverse") if train.directed else ("degree",)
+    kept = [counts_against(rule, split, probe.share_of_edges()) for rule in rules]
     if hidden != probe.edges and hidden not in [train.ranks.sum(int(mask.sum())) for mask in kept]:
         return
     message = (

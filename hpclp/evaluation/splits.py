@@ -148,18 +148,25 @@ def _hidden_count(graph: Graph, share: float | None) -> int:
     return count
 
 
+def counts_against(negatives: str, split: Split, hidden: Array) -> Array:
+    """Which of this rank's hidden pairs stay in the probe under `--negatives degree` or `reverse`. Collective."""
+    train, probe = split.train, split.probe
+    if negatives == "reverse":
+        return ~(train.has_edges(hidden[:, ::-1]) | probe.has_edges(hidden[:, ::-1]))
+    is_linked = train.partition.whole(train.degrees() > 0)
+    return is_linked[hidden[:, 0]] & is_linked[hidden[:, 1]]
+
+
 def _with_negatives(
     hide: Splitter, splitting: Splitting, negatives: PairFile | None, seed: int, number: int, graph: Graph
 ) -> Split:
     split = hide(graph)
     train, probe, ranks = split.train, split.probe, split.train.ranks
     if splitting.negatives == "degree":
-        is_linked, ends = train.partition.whole(train.degrees() > 0), probe.entry_pairs()
-        probe = probe.subgraph(is_linked[ends[:, 0]] & is_linked[ends[:, 1]])
+        probe = probe.subgraph(counts_against("degree", split, probe.entry_pairs()))
         negatives = PairFile(ranks, pairs_of_ends(probe, (train, split.probe), salt_for(seed, "negatives", number)))
     elif splitting.negatives == "reverse":
-        reverses = probe.entry_pairs()[:, ::-1]
-        probe = probe.subgraph(~(train.has_edges(reverses) | probe.has_edges(reverses)))
+        probe = probe.subgraph(counts_against("reverse", split, probe.entry_pairs()))
         if not probe.edges:
             raise InputError(
                 "--negatives reverse finds no hidden arc whose reverse is missing. Hide more with --holdout"
