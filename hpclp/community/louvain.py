@@ -119,11 +119,12 @@ def _move_locally(level: _Level, quality: float, salt: np.uint64) -> tuple[Array
     ordered, moves = np.empty(rows.height, VERTEX), np.empty((rows.height + 1, 2), VERTEX)
     active = np.full(count // 8 + 1, 255, np.uint8)
     for sweep in range(_MOST_SWEEPS):
-        starts = np.zeros(max(_MOST_GROUPS >> sweep, _FEWEST_GROUPS) + 2, np.int64)
-        _group_active(own.start, active, salt ^ np.uint64(sweep), moves, ordered, starts)
+        groups, sweep_salt = max(_MOST_GROUPS >> sweep, _FEWEST_GROUPS), salt ^ np.uint64(sweep)
+        starts = np.zeros(groups + 2, np.int64)
+        _group_active(own.start, active, sweep_salt, moves, ordered, starts)
         active[:], gain = 0, 0
         for start, stop in itertools.pairwise(starts[:-1].tolist()):
-            moved, gained = _choose_moves(ordered[start:stop], own.start, active, moves, *tables)
+            moved, gained = _choose_moves(ordered[start:stop], own.start, sweep_salt, groups, active, moves, *tables)
             _apply_moves(deliver(moves[:moved]), strength, label, volume)
             node.barrier()
             gain += gained
@@ -201,6 +202,12 @@ def _prefetch_block(rows: Rows, members: Array, turn: int, label: Array, towards
     return count
 
 
+@inlined
+def _group_of(vertex: int, salt: np.uint64, groups: int) -> int:
+    """The number of groups is a power of two."""
+    return scramble(vertex, salt) & u64(groups - 1)
+
+
 @kernel
 def _group_active(first: int, active: Array, salt: np.uint64, work: Array, ordered: Array, starts: Array) -> None:
     """Sorts the rows whose vertices the bitmap marks into groups, by a hash of the vertex."""
@@ -209,7 +216,7 @@ def _group_active(first: int, active: Array, salt: np.uint64, work: Array, order
         vertex, work[count, 0] = u64(first + row), row
         count += u64(active[vertex >> u64(3)] >> (vertex & u64(7))) & u64(1)
     for item in range(count):
-        work[item, 1] = scramble(first + work[item, 0], salt) & u64(len(starts) - 3)
+        work[item, 1] = _group_of(first + work[item, 0], salt, len(starts) - 2)
     for item in range(count):
         starts[work[item, 1] + u32(2)] += 1
     for group in range(2, len(starts)):
@@ -223,6 +230,8 @@ def _group_active(first: int, active: Array, salt: np.uint64, work: Array, order
 def _choose_moves(
     members: Array,
     first: int,
+    salt: np.uint64,
+    groups: int,
     active: Array,
     moves: Array,
     indptr: Array,
@@ -236,7 +245,7 @@ def _choose_moves(
     touched: Array,
     ahead: Array,
 ) -> tuple[int, int]:
-    """Lists (vertex, community) for each vertex that gains by moving, and marks the neighbours that it leaves outside.
+    """Lists (vertex, community) for each vertex that moves, and marks its neighbours in other communities as active.
 
     Returns the number of moves and their gain. It takes plain arrays, since tuples would slow its many short calls.
     """
@@ -258,7 +267,13 @@ def _choose_moves(
             worth, towards[community] = towards[community] - share * volume[community], 0
             if worth >= most and (worth > most or community < best):
                 best, most = community, worth
-        if most > staying:
+        if most <= staying:
+            continue
+        # Two vertices of one group would swap communities instead of joining, so the smaller waits for the next sweep.
+        is_in_group = _group_of(best, salt, groups) == _group_of(vertex, salt, groups)
+        if is_in_group and home == vertex and best > vertex and label[best] == best:
+            active[vertex >> 3] |= u32(1) << (vertex & 7)
+        else:
             moves[moved, 0], moves[moved, 1] = vertex, best
             moved += 1
             gained += int((most - staying) * _GAIN_UNITS)

@@ -34,7 +34,10 @@ class _State(NamedTuple):
     """So far, a row or an item for each vertex."""
     order: Array
     numbers: Array
-    """The vertices as the search reaches them, and for each its shortest paths or what each of those carries."""
+    """The vertices as the search reaches them, each with its number of shortest paths.
+
+    The backward pass replaces that by the vertex's dependency per path, which is what its predecessors add up.
+    """
     level_starts: Array
 
 

@@ -1,7 +1,7 @@
 """Superstep 3 for sums over a pair's *local community*: its common neighbours Λ, and the edges among them.
 
-Each vertex has two values, in the columns `a` and `b`. An edge within Λ is taken from its end of higher degree, which
-reads the shorter list. All kernels add in the same order.
+Each vertex has two values, in the columns `a` and `b`. An edge within Λ is counted once, from its end of higher
+degree. All kernels add in the same order.
 
 Where only the best candidates matter, the edges are counted for few of them. Taking Λ to be a clique gives an upper
 bound on a score, and that needs only the paths of two hops.

@@ -45,6 +45,8 @@ class Merger(NamedTuple):
 
     @classmethod
     def by(cls, columns: range, most_rows: int) -> "Merger":
+        # Besides `most_rows`, a batch has room for all that may still be in this table and in a finer one. Fewer than
+        # `_ROWS_AT_ONCE` evicted rows wait while twice as many come in.
         width, capacity = -(-len(columns) // LINE) * LINE, most_rows + 4 * 2**_HASH_BITS
         factors = np.sqrt(np.arange(width) + np.pi) * (np.arange(width) < len(columns))
         tables = _Counted.zeros(2**_HASH_BITS, width), _Counted.zeros(3 * _ROWS_AT_ONCE + 1, width)

@@ -1,4 +1,4 @@
-"""The two-hop walk of one index when only the best candidates matter. Its result is exactly that of the full walk.
+"""The two-hop walk of one index when only the best candidates matter. It finds the same links as the full walk.
 
 A candidate must reach a *threshold*: the K-th best score so far, of the graph or of its own source. No term is
 negative, so adding up the greatest term that each neighbour z can bring gives an *upper bound* on a score. Whatever has
@@ -12,6 +12,7 @@ a bound under the threshold is skipped:
    soon as that sum plus the bound over the rest is under the threshold.
 
 Terms are added in an order that depends on degrees alone, so a score is the same to the last bit whatever is skipped.
+The full walk adds hubs in the order of their names, which can change the last bit, but not what counts as a tie.
 """
 
 from collections.abc import Callable

@@ -56,7 +56,7 @@ class Channels(NamedTuple):
     """A tuple, so that the number of channels is known at compile time."""
     centrality: Array = np.empty(0)
     adds_weights: bool = False
-    """Whether the weights of the two edges are added, and not multiplied."""
+    """Whether the weights of the two edges are added, and not multiplied. That needs one channel and no labels."""
     normalised: int = 0
     """How many of the first channels go into formulas of the degrees. The central ones among them come last."""
 
@@ -116,9 +116,13 @@ class TwoHopWalk(Walk):
     channels: Channels
 
     def kernel(self, sources: Sources, around: Neighbourhood, reducer: Reducer, batch_bytes: int) -> Kernel:
-        """An index that is just a sum reads no degree, and one without centralities reads few distinct values.
+        """Pairs that agree in all that an index reads score alike, so it gets them as one column with a count.
 
-        So the pairs are merged three times over, each time by as few columns as some of the indices need.
+        The fewer columns an index reads, the more pairs agree. So the indices form three groups, each with a merger:
+
+            sums     those that are just a sum, such as `ra`, and read no degree
+            central  formulas of the degrees and a sum with centralities, such as `jaccard-cc`
+            whole    formulas of the degrees and a whole number, such as `jaccard`, fed by `central`
         """
         paths, width, normalised = self.paths(around, "last"), len(self.channels.central), self.channels.normalised
         plain = self.channels.central[:normalised].count(False)
@@ -127,12 +131,12 @@ class TwoHopWalk(Walk):
         enough = min(worthwhile, batch_bytes // (32 * (8 + width))) + 1
         scored = range(normalised, width), range(plain, normalised), range(plain)
         read = range(_DEGREES + normalised, _DEGREES + width), range(_DEGREES + normalised), range(_DEGREES + plain)
-        sums, central, counts = (
+        sums, central, whole = (
             Merger.by(columns if channels else range(0), enough + around.size)
             for columns, channels in zip(read, scored, strict=True)
         )
         none = Merger.by(range(0), 0)
-        chains = (sums, none), ((central, counts) if scored[1] else (counts, none))
+        chains = (sums, none), ((central, whole) if scored[1] else (whole, none))
         sources = in_degree_order(sources) if normalised else sources
         accumulator, ready = Accumulator.for_slots(around.size, _DEGREES + width), []
 
@@ -151,9 +155,10 @@ class TwoHopWalk(Walk):
             if not ready:
                 reached = _walk_all(sources, paths, accumulator, chains, enough, start)
                 hand_over(0, sums, none)
-                hand_over(1, central, counts)
-                hand_over(2, counts, none)
-            return reached if len(ready) == 1 else start, *ready.pop()
+                hand_over(1, central, whole)
+                hand_over(2, whole, none)
+            candidates, batch = ready.pop()
+            return start if ready else reached, candidates, batch  # it moves on once every group has had its batch
 
         return walk
 
@@ -288,15 +293,9 @@ def spread(
     start, stop = targets_of(lists, middle, first_target)
     for entry in range(u64(start), u64(stop)):
         side = u64(home >= 0 and paths.label[lists.indices[entry]] == home)
-        cell, found = _locate(paths, accumulator, way, lists.indices[entry], terms[side, 0], found)
-        add_run(
-            accumulator.sums,
-            cell,
-            terms,
-            side * u64(terms.shape[1]),
-            paths.weights[entry] if is_weighted else 1.0,
-            paths.central,
-        )
+        last_weight = paths.weights[entry] if is_weighted else 1.0
+        cell, found = _locate(paths, accumulator, way, lists.indices[entry], terms[side, 0] * last_weight, found)
+        add_run(accumulator.sums, cell, terms, side * u64(terms.shape[1]), last_weight, paths.central)
     return found
 
 

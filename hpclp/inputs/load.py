@@ -105,6 +105,7 @@ def _numbered(ranks: Ranks, table: EdgeTable, options: ReadOptions) -> tuple[Nam
 
 def _typed(ranks: Ranks, names: TextNames, source: str) -> tuple[Names, Array | None]:
     """A file's names are integers if all are whole numbers. Returns them, and then also each old name's new number."""
+    _warn_of_twin_accents(ranks, names, source)
     # Sorted text has its numbers side by side, so a quarter of it that is none shows in a sample.
     if whole_numbers(names.values.gather_every(len(names) // 64 + 1)).null_count() > 32:
         return names, None
@@ -125,6 +126,17 @@ def _typed(ranks: Ranks, names: TextNames, source: str) -> tuple[Names, Array | 
             "Remove or correct the rows that name no vertex.",
         )
     return names, None
+
+
+def _warn_of_twin_accents(ranks: Ranks, names: TextNames, source: str) -> None:
+    """Unicode has two spellings of é. Names stay as they are, but nobody could see why such a vertex is there twice."""
+    accented = names.values.filter(names.values.str.len_bytes() > names.values.str.len_chars()).str.normalize("NFC")
+    if len(twins := accented.filter(accented.is_duplicated()).unique().sort()):
+        warn(
+            ranks,
+            f"{source} encodes the accents of {listing(twins.to_list(), 3)} in two ways, which makes two vertices of "
+            "each. If they are one, convert the file to Unicode's form NFC.",
+        )
 
 
 def _only(rows: Array, pairs: Array, columns: Columns) -> tuple[Array, Columns]:

@@ -32,7 +32,7 @@ class Record:
     """The file that took the rows as they were found, in which case they are not here."""
 
     def __getitem__(self, column: str) -> Array:
-        if column not in self.table:
+        if not isinstance(column, str) or column not in self.table:
             raise KeyError(f"there is no column {column!r}. The columns are {', '.join(self.table)}")
         return self.table[column]
 

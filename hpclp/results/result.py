@@ -67,7 +67,10 @@ class _RowList(list[dict[str, Any]]):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         if sys._getframe(1).f_globals.get("__name__", "").startswith("networkx."):
-            raise TypeError("rows() gives dictionaries, which are no edges. Use the result's edges() or to_networkx()")
+            raise TypeError(
+                "rows() gives dictionaries, which are no edges. Use add_weighted_edges_from(result.edges()), or "
+                "result.to_networkx()"
+            )
         return super().__iter__()
 
 

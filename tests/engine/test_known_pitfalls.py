@@ -5,6 +5,7 @@ import gzip
 import networkx as nx
 import numpy as np
 import pytest
+from mpi4py import MPI
 
 import hpclp
 from reading import edge_set, names, refusal, undirected
@@ -72,3 +73,21 @@ def test_spm_refuses_a_long_path():
 def test_hopeless_input_is_refused_on_every_rank(folder, content, options, message):
     file = folder.path / "missing" if content is None else folder.file(content)
     assert message in refusal(hpclp.evaluate, file, **options)
+
+
+def test_louvain_splits_no_isolated_edge():
+    found = table(hpclp.communities(np.arange(8000).reshape(-1, 2), two_mode=False, pivots=1))
+    np.testing.assert_array_equal(found["community"][::2], found["community"][1::2])
+
+
+def test_terms_that_underflow_list_no_target_twice():
+    graph = nx.disjoint_union(nx.gnp_random_graph(14, 0.8, seed=1), nx.gnp_random_graph(14, 0.8, seed=2))
+    nx.set_edge_attributes(graph, 1e-50, "weight")
+    # Every common neighbour is intra, and α times the two weights is less than any float.
+    found = hpclp.predict(graph, index="ra-cc", alpha=1e-300, weight="weight", per_vertex=1)
+    assert len(found) == 0
+
+
+def test_a_name_with_its_accent_encoded_in_two_ways_gets_a_warning(folder, caplog):
+    assert hpclp.read(folder.file("caf\u00e9 bar\ncafe\u0301 pub\npub bar\n")).vertices == 4
+    assert MPI.COMM_WORLD.rank or "encodes the accents of café in two ways" in caplog.text.replace("'", "")
