@@ -416,7 +416,7 @@ def _select(
     if 0 < keep <= BLOCK < stop - start and formula == 0:
         threshold = max(threshold, tie_key(score_reached_by(targets.total, stop, keep, state.maxima)))
     # Most targets fail a plain comparison of their sum with the least sum that could reach the threshold.
-    degree = degree_in_formula(paths, paths.source_degree, source)
+    degree = degree_in_formula(paths, paths.source_degree, source) if formula else 0.0
     sum_per_score = 1.0
     if formula:  # without bounds, any sum might reach it
         sum_per_score = 1 / call_address(formula, (1.0, degree, 1.0, 1.0)) if state.bounds.hold else 0.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpclp.base.arrays import VERTEX, Array, Columns, offsets
-from hpclp.base.bits import first_at_least
+from hpclp.base.bits import first_at_least, prefetch
 from hpclp.base.jit import inlined, kernel, u64
 
 # A binary search costs about as much as reading this many entries.
@@ -166,6 +166,8 @@ def _lay_out(indptr: Array, chosen: Array, taken_indptr: Array) -> None:
 def _copy_rows(indptr: Array, items: Array, chosen: Array, taken: Array) -> None:
     filled = position = 0
     while position < len(chosen):
+        prefetch(indptr, chosen[min(position + 32, len(chosen) - 1)])
+        prefetch(items, indptr[chosen[min(position + 16, len(chosen) - 1)]])
         start = indptr[chosen[position]]
         position += 1
         while position < len(chosen) and chosen[position] == chosen[position - 1] + 1:  # adjacent rows go as one
