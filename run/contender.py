@@ -21,10 +21,12 @@ LONG_SECONDS = 2
 
 def best_run(run: Callable[[], tuple[float, Any]], repeats: int) -> tuple[float, Any]:
     """The same rule for both sides: one run warms up, and the fastest of all counts."""
-    runs = [run()]
-    while len(runs) <= repeats and sum(seconds for seconds, _ in runs) < LONG_SECONDS:
-        runs.append(run())
-    return min(seconds for seconds, _ in runs), runs[-1][1]
+    times: list[float] = []
+    while len(times) <= repeats and sum(times) < LONG_SECONDS:
+        answer = None  # an earlier result that stayed in memory would make the system find new pages for this one
+        seconds, answer = run()
+        times.append(seconds)
+    return min(times), answer
 
 
 def time_hpclp(work: Workload, jobs: list[str], repeats: int) -> Iterator[dict]:

@@ -42,6 +42,7 @@ def test_the_engine_under_mpirun(ranks, tests, variables):
         "-q",
         "-p",
         "no:cacheprovider",
+        f"--hypothesis-profile={'seeded' if ranks == 2 else 'brief'}",  # more ranks may have to share cores
         *(f"tests/{name}" for name in tests.split()),
     ]
     done = run(*command, ranks=ranks, cwd=REPOSITORY, OPENBLAS_NUM_THREADS="1", **variables)

@@ -56,6 +56,7 @@ class Merger(NamedTuple):
     def take(self, coarser: "Merger") -> tuple[Array, Array]:
         """Empties it, and returns its columns and counts, which the next merge overwrites."""
         _empty_table(self, coarser)
+        _pass_on(self, coarser)
         filled, self.filled[IN_BATCH] = self.filled[IN_BATCH], 0
         return self.columns[:, :filled], self.counts[:filled]
 
@@ -78,7 +79,7 @@ def _empty_table(merger: Merger, coarser: Merger) -> None:
             copy_line(evicted.rows, filled * width + line, table.rows, slot * width + line)
         evicted.counts[filled], table.counts[slot] = table.counts[slot], 0
         merger.filled[_EVICTED] += evicted.counts[filled] > 0
-        if filled >= _ROWS_AT_ONCE or slot == len(table.counts) - 1:
+        if filled >= _ROWS_AT_ONCE:
             _pass_on(merger, coarser)
 
 
