@@ -322,8 +322,8 @@ def _walk_all(
         for row in range(u64(FIRST_ROW), u64(found if paths.normalised else 0)):
             rows[row, 0] = source_degree
             rows[row, 1] = degree_in_formula(paths, paths.target_degree, accumulator.target[row])
-        merge(chains[0][0], chains[0][1], rows, i64(FIRST_ROW), i64(found))
-        merge(chains[1][0], chains[1][1], rows, i64(FIRST_ROW), i64(found))
+        for merger, coarser in chains:
+            merge(merger, coarser, rows, i64(FIRST_ROW), i64(found))
         mark_ignored(sources, position, accumulator.row_of, 0)
         clear_rows(accumulator, found, width)
         effort += found
