@@ -89,15 +89,14 @@ def compile_for_local_indices(rank: int) -> None:
         return
     log.info("Compiling kernels. They are kept in %s, and `hpclp compile` makes all the others.", done.parent)
     alone: dict[str, Any] = {"comm": MPI.COMM_SELF, "quiet": True}
-    # These indices take the same kernels as all 27, but no centralities.
-    labels, indices = np.column_stack([np.arange(34), np.arange(34) % 2]), "cn,aa,ra,cn-w,aa-w,ra-w"
     if rank % 2 == 0:
         hpclp.communities("karate", **alone)
         tally = RankCounts(Levels.of(np.ones(1, np.int64))).tally  # the odd ranks would come to these kernels last
         tally(np.ones(1), np.ones(1, np.int64))
         Merger.by(range(1), 0).take(Merger.by(range(0), 0))
-    else:
-        hpclp.evaluate("karate", index=indices, communities=labels, folds=2, **alone)
+    else:  # these indices take the same kernels as all 27, but no centralities
+        labels = np.column_stack([np.arange(34), np.arange(34) % 2])
+        hpclp.evaluate("karate", index="cn,aa,ra,cn-w,aa-w,ra-w", communities=labels, folds=2, **alone)
     with contextlib.suppress(OSError):  # without a writable folder, every run is a first run
         done.touch()
 

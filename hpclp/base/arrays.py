@@ -13,10 +13,10 @@ VERTEX = np.uint32
 MOST_VERTICES = 2**32 - 2
 
 
-def aligned_zeros(height: int, width: int) -> Array:
-    """A table of floats that starts on a line of the cache, as NumPy's own need not."""
-    cells = np.zeros(height * width + 8)
-    return cells[-cells.ctypes.data % 64 // 8 :][: height * width].reshape(height, width)
+def aligned_empty(height: int, width: int, dtype: Any = np.float64) -> Array:
+    """A table that starts on a line of the cache, as NumPy's own need not. A row must be a whole number of lines."""
+    cells = np.empty((height + 1) * width, dtype)
+    return cells[-cells.ctypes.data % 64 // cells.itemsize :][: height * width].reshape(height, width)
 
 
 def offsets(counts: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpclp.base.arrays import VERTEX, Array, aligned_zeros
+from hpclp.base.arrays import VERTEX, Array, aligned_empty
 from hpclp.base.jit import i64, inlined, kernel, u64
 from hpclp.base.vectors import LINE, copy_line, hash_line, lines_differ
 
@@ -24,7 +24,9 @@ class _Counted(NamedTuple):
 
     @classmethod
     def zeros(cls, height: int, width: int) -> "_Counted":
-        return cls(aligned_zeros(height, width), np.zeros(height, np.int64))
+        rows = aligned_empty(height, width)
+        rows[:] = 0
+        return cls(rows, np.zeros(height, np.int64))
 
 
 class Merger(NamedTuple):

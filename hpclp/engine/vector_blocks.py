@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from hpclp.base.arrays import Array
+from hpclp.base.arrays import Array, aligned_empty
 from hpclp.base.hashing import hashes
 from hpclp.base.jit import inlined, intrinsic, kernel
 from hpclp.graph.graph import Graph
@@ -74,8 +74,7 @@ def pair_products(block: Array, pairs: Array, weights: Array) -> Array:
 
 def empty_block(height: int, dtype: Any = np.float64) -> Array:
     """A block whose rows begin on a line of the cache, so that reading one touches no line more than it must."""
-    cells = np.empty((height + 1) * LANES, dtype)
-    return cells[-cells.ctypes.data % 64 // cells.itemsize :][: height * LANES].reshape(height, LANES)
+    return aligned_empty(height, LANES, dtype)
 
 
 # A row of a block as one value, which a kernel keeps in the processor's vector registers.

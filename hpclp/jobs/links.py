@@ -51,13 +51,16 @@ class LinkTable:
 def never_offered(graph: Graph, excluded: Graph | None) -> Graph | None:
     """The excluded pairs and, where no arc has its reverse, as in citations, the reverses of the arcs."""
 
+    if not graph.directed:
+        return excluded
+
     def has_reverse(rows: Rows) -> bool:
         arcs = np.column_stack([rows.indices, rows.per_entry(graph.partition.own_vertices()[: rows.height])])
         return bool(graph.ranks.sum(int(graph.has_edges(arcs).sum())))
 
     # Most graphs show a pair of opposite arcs among their first lists, which saves looking up every arc.
     first_lists = graph.rows.block(0, int(np.searchsorted(graph.rows.indptr[:-1], 4096)))
-    if not graph.directed or has_reverse(first_lists) or has_reverse(graph.rows):
+    if has_reverse(first_lists) or has_reverse(graph.rows):
         return excluded
     note(graph.ranks, "No arc has its reverse, so the reverse of a known arc is not offered.")
     return reversed_arcs(graph) if excluded is None else union(excluded, reversed_arcs(graph))
